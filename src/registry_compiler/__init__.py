@@ -1,0 +1,1 @@
+"""Tools for AI agents as reviewed files. `registry_compiler.runtime` is the only public module."""
