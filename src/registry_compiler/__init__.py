@@ -1,1 +1,3 @@
-"""Tools for AI agents as reviewed files. `registry_compiler.runtime` is the only public module."""
+"""Compiles a registry of agent tools into signed manifests. Only `registry_compiler.runtime` is public."""
+
+__version__ = "1.0.0"

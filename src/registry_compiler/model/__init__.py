@@ -1,1 +1,1 @@
-"""The shapes of source files and manifests, and the order of each guardrail. Nothing here does I/O."""
+"""What a tool, a binding and a manifest are, and the order of each guardrail. Nothing here does I/O."""

@@ -1,0 +1,3 @@
+from registry_compiler.cli import main
+
+main(prog_name="registry-compiler")

@@ -1,0 +1,1 @@
+"""From two versions of a tool, a binding or the settings to a list of changes. Nothing here does I/O."""

@@ -1,0 +1,29 @@
+"""One difference, and what it means for versions and for access."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+Bump = Literal["none", "patch", "minor", "major"]
+Access = Literal["widened", "narrowed"]
+BUMPS: tuple[Bump, ...] = get_args(Bump)
+
+
+@dataclass(frozen=True)
+class Change:
+    """`message` is a sentence without the operation's name. `witness` is whole arguments or a whole result."""
+
+    rule: str
+    bump: Bump
+    message: str
+    operation: str | None = None
+    witness: Any = None
+    # A witness may itself be null.
+    witnessed: bool = False
+    access: Access | None = None
+    # The old and new wording, when text that a model reads has changed.
+    text: tuple[str, str] | None = None
+
+
+def highest_bump(changes: Iterable[Change]) -> Bump:
+    return BUMPS[max((BUMPS.index(change.bump) for change in changes), default=0)]

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime:
+    from registry_compiler.model.base import parse_time
+
+    try:
+        return parse_time(datetime.now(UTC) if value is None else value)
+    except ValueError:
+        raise click.BadParameter("write it as 2027-01-31, or as 2027-01-31T12:00:00Z") from None
+
+
+registry_option = click.option(
+    "--registry",
+    type=click.Path(path_type=Path),
+    default="registry",
+    metavar="DIR",
+    show_default=True,
+    help="The registry's folder.",
+)
+now_option = click.option(
+    "--now", metavar="TIME", callback=_time, help="A date or an RFC 3339 time to use instead of the clock."
+)
+manifest_option = click.option("--manifest", required=True, metavar="PATH_OR_URL", help="A signed manifest.")
+public_keys_option = click.option(
+    "--key", "keys", multiple=True, required=True, metavar="PUB", help="A trusted public key. May be repeated."
+)
+
+
+def format_option(*formats: str) -> Callable[[F], F]:
+    """`--format`, passed as `form`. The first format is the default."""
+    return click.option(
+        "--format", "form", type=click.Choice(formats), default=formats[0], show_default=True, help="The output's form."
+    )

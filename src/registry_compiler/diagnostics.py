@@ -1,0 +1,136 @@
+"""Findings about a registry, the rules that make them, and every exception that a user can meet."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from enum import StrEnum
+from inspect import cleandoc
+from typing import Generic, ParamSpec
+
+KeyPath = tuple[str | int, ...]
+P = ParamSpec("P")
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A problem at a key path. `on_key` underlines the key instead of its value."""
+
+    message: str
+    at: KeyPath
+    fix: str
+    on_key: bool = False
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """A finding placed in a file. Lines and columns count from 1, and `excerpt` is that line."""
+
+    rule: str
+    severity: Severity
+    message: str
+    file: str
+    line: int
+    column: int
+    fix: str
+    at: KeyPath = ()
+    excerpt: str = ""
+    width: int = 1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A stable id and its reason. `rules` in registry.yaml can change the severity of a policy rule only."""
+
+    id: str
+    severity: Severity
+    reason: str
+    policy: bool = False
+
+    def __post_init__(self) -> None:
+        RULES[self.id] = self
+
+
+RULES: dict[str, Rule] = {}
+
+
+@dataclass(frozen=True)
+class Check(Generic[P]):
+    """A rule with its logic."""
+
+    rule: Rule
+    find: Callable[P, Iterator[Finding]]
+
+
+def rule(id: str, severity: Severity, *, policy: bool = False) -> Callable[[Callable[P, Iterator[Finding]]], Check[P]]:
+    """Declare a rule whose reason is the function's docstring. Every warning is a policy rule."""
+
+    def declare(find: Callable[P, Iterator[Finding]]) -> Check[P]:
+        reason = " ".join(cleandoc(find.__doc__ or "").split())
+        return Check(Rule(id, severity, reason, policy or severity is Severity.WARNING), find)
+
+    return declare
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `word` most likely misspells, whatever its case and separators."""
+
+    def bare(text: str) -> str:
+        return text[:100].lower().replace("_", "").replace("-", "").replace(" ", "")
+
+    by_bare = {bare(choice): choice for choice in sorted(choices)}
+    matches = get_close_matches(bare(word), by_bare, n=1, cutoff=cutoff)
+    return by_bare[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """A fix for an unknown name: the nearest choice, else `otherwise`, else the choices."""
+    choices = sorted(choices)
+    if match := closest(word, choices):
+        return f"did you mean {match!r}?"
+    return otherwise or f"use one of: {listing(choices, 12)}"
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Names joined for a sentence, cut after `most`."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def printable(text: str) -> str:
+    """`text` with control, hidden and direction-changing characters escaped, so it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class RegistryError(Exception):
+    """The root of every expected failure. On its own it means that the command could not run."""
+
+    exit_code = 2
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+class Refused(RegistryError):
+    """The command ran, and the answer is no."""
+
+    exit_code = 1
+
+
+class ManifestError(Refused):
+    """A manifest could not be fetched, verified or trusted."""
+
+
+class InvalidRegistry(Refused):
+    """The registry's files have errors."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        super().__init__("the registry has errors")
+        self.diagnostics = list(diagnostics)

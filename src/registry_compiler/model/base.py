@@ -1,0 +1,134 @@
+"""The base of every model, and the value types that several share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    """Frozen and strict. The docstring under a field is its description in editors and in the reference."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        strict=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+
+def invalid(message: str, fix: str) -> PydanticCustomError:
+    """The error that a validator raises. It is reported as `<field> <message>`."""
+    return PydanticCustomError("invalid", "{message}", {"message": message, "fix": fix})
+
+
+def is_none(value: object) -> bool:
+    return value is None
+
+
+def is_empty(value: object) -> bool:
+    return not value
+
+
+def optional(**constraints: Any) -> Any:
+    """A field that is written to a manifest only when it is used."""
+    return Field(default=None, exclude_if=is_none, **constraints)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Marks a string that must match `pattern`. The value is never echoed: it may be a misplaced secret."""
+
+    pattern: str
+    what: str
+    fix: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        context = {"message": f"is not {self.what}", "fix": self.fix}
+        return core_schema.custom_error_schema(
+            core_schema.str_schema(pattern=self.pattern, strict=True),
+            "invalid",
+            custom_error_message="{message}",
+            custom_error_context=context,
+        )
+
+
+def parse_time(value: object) -> datetime:
+    """A date or an RFC 3339 time, in UTC and whole seconds. A date means its first second."""
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip().upper())
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise invalid("is not a date", "write it as 2027-01-31, or as 2027-01-31T12:00:00Z") from None
+    if not 1970 <= moment.year < 9000:
+        raise invalid("is out of range", "use a year from 1970 to 8999")
+    return moment.replace(microsecond=0)
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
+    """`override` laid over `base`: maps merge, anything else replaces."""
+    merged = dict(base)
+    for key, value in override.items():
+        below = base.get(key)
+        merged[key] = merge(below, value) if isinstance(value, dict) and isinstance(below, dict) else value
+    return merged
+
+
+def _as_set(items: list[Any]) -> list[Any]:
+    return sorted(set(items))
+
+
+def _json_schema(value: object) -> object:
+    if not isinstance(value, dict | bool):
+        raise invalid("is not a JSON Schema", "write a map such as {type: object, properties: {...}}")
+    return value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise invalid("is blank", "give it a value")
+    return value
+
+
+_NAME_FIX = "use up to 64 lower-case letters, digits, - and _, starting with a letter or digit"
+_UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+
+# A list whose order and repeats mean nothing.
+SetOf = Annotated[list[T], AfterValidator(_as_set)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Positive = Annotated[int, Field(ge=1, le=2**53 - 1)]
+Days = Annotated[int, Field(ge=0, le=36_500)]
+Time = Annotated[
+    datetime,
+    BeforeValidator(parse_time),
+    WithJsonSchema({"type": "string", "pattern": r"^\d{4}-\d{2}-\d{2}"}),
+]
+JsonSchema = Annotated[Any, AfterValidator(_json_schema), WithJsonSchema({"type": ["object", "boolean"]})]
+Name = Annotated[str, Shape(r"^[a-z0-9][a-z0-9_-]{0,63}$", "a valid name", _NAME_FIX)]
+OperationName = Annotated[
+    str, Shape(r"^[A-Za-z0-9_.-]{1,64}$", "a valid operation name", "use 1 to 64 letters, digits, _, . and -")
+]
+Scope = Annotated[str, Shape(r"^\S{1,200}$", "a scope", "write each scope as its own entry, with no spaces")]
+Variable = Annotated[
+    str,
+    Shape(r"^[A-Za-z_][A-Za-z0-9_]{0,127}$", "the name of a variable", "give a name such as API_TOKEN, never a value"),
+]
+Uuid = Annotated[
+    str,
+    Shape(_UUID, "a UUID", "use 8-4-4-4-12 hex digits, such as 00000000-0000-0000-0000-0000000000c1"),
+    AfterValidator(str.lower),
+]
+Version = Annotated[
+    str, Shape(r"^(0|[1-9][0-9]{0,8})(\.(0|[1-9][0-9]{0,8})){2}$", "a version", "write three numbers, such as 2.1.0")
+]

@@ -1,0 +1,164 @@
+"""The payload of a manifest.
+
+Rows forbid unknown fields, so that a runtime denies a row that it does not fully understand. What is only descriptive
+goes under `meta`, which no runtime needs to read.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from registry_compiler.model.base import Model, Scope, SetOf, Time, Uuid, Version, is_empty, optional
+from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.guardrails import Risk
+from registry_compiler.model.sql_policy import SqlPolicy
+from registry_compiler.model.tool import Operation, State, ToolFields
+
+FORMAT_VERSION = 1
+
+
+class Event(Model):
+    """One entry of a row's `meta.history`, which is oldest first."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    at: Time
+    version: str
+    """A tool's version or a binding's revision after the event."""
+    state: str
+    """A tool's state after the event; `active` or `removed` for a binding."""
+    commit: str | None = None
+    author: str | None = None
+    reasons: list[str] = []
+
+
+class OperationRow(Operation):
+    """An operation with its guardrails resolved."""
+
+    wire_name: str
+    """The name that models see, unique in the environment."""
+    risk_level: Risk
+    """The risk in force."""
+    requires_human_confirmation: bool
+    """Whether the caller's user must confirm each call."""
+    carried_scopes: SetOf[Scope] = Field(default=[], exclude_if=is_empty)
+    """Scopes needed besides `scope`, because the newest major asks for them."""
+    meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
+    """Descriptive data."""
+
+
+class ToolRow(ToolFields[OperationRow]):
+    """One major of a tool as it is served: a deprecated row already carries the newest row's guardrails."""
+
+    id: Uuid
+    """Fixed by registry, environment, name and major, unless it was adopted."""
+    environment: str
+    """The manifest's environment."""
+    version: Version
+    """Derived from what changed."""
+    contract_digest: str
+    """A hash of the operations' names and schemas, without their text."""
+    sql_policy: SqlPolicy | None = None
+    """The SQL policy in force."""
+    created_at: Time
+    """When this major appeared."""
+    updated_at: Time
+    """When its version or state last changed."""
+    created_by: str
+    """The author of the commit that brought it."""
+    deprecated_at: Time | None = None
+    """When its migration window started."""
+    sunset_at: Time | None = None
+    """From this time on it is disabled, whatever `state` says."""
+    meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
+    """Its history, and what the compiler needs to continue the ledger."""
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    def state_at(self, now: datetime) -> State:
+        return "disabled" if self.sunset_at is not None and now >= self.sunset_at else self.state
+
+    def scopes_of(self, operation: OperationRow) -> frozenset[str]:
+        """Every scope that a call needs."""
+        own = [operation.scope] if operation.scope else []
+        return frozenset(self.required_scopes + own + operation.carried_scopes)
+
+    def history(self) -> list[Event]:
+        return [Event.model_validate(event) for event in self.meta.get("history", ())]
+
+
+class BindingRow(Binding):
+    """A binding as it is served."""
+
+    org: str
+    """The organisation that holds it."""
+    environment: str
+    """The manifest's environment."""
+    revision: int
+    """Starts at 1, and rises whenever the binding's own fields change."""
+    major: int
+    """The major that serves it."""
+    pinned_major: int | None = optional()
+    """The pin in its file. A call may ask for any live major from here to `major`; with no pin, for any live one."""
+    meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
+    """Its history."""
+
+    def history(self) -> list[Event]:
+        return [Event.model_validate(event) for event in self.meta.get("history", ())]
+
+
+class CredentialRow(Credential):
+    """A credential and its owner."""
+
+    org: str
+    """The organisation that holds it."""
+    meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
+    """Descriptive data."""
+
+
+class Source(Model):
+    """What a manifest was built from."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    commit: str | None
+    """HEAD at the time, or null outside a repository."""
+    preview: bool
+    """True when its numbers may differ from a release's. Only a development key signs a preview."""
+
+
+class Header(Model):
+    """What a runtime checks before it trusts any row."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format_version: Literal[1]
+    """A runtime refuses a version that it does not know."""
+    registry: str
+    """The registry's name."""
+    environment: str
+    """The one environment that it is for."""
+    sequence: int = Field(ge=0)
+    """0 from `build`; one more than the last release from `publish`. Ordered before `issued_at`."""
+    issued_at: Time
+    """When it was built."""
+    expires_at: Time | None
+    """From this time on every call is refused."""
+    source: Source
+    """What it was built from."""
+
+
+class Manifest(Header):
+    """The signed payload for one environment."""
+
+    tools: list[ToolRow]
+    """One row for each major that a tool has ever had, by slug and major."""
+    bindings: list[BindingRow]
+    """By organisation, slug and access class."""
+    credentials: list[CredentialRow]
+    """By organisation and id."""
+    meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
+    """What the compiler needs to continue the ledger."""

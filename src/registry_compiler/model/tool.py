@@ -1,0 +1,216 @@
+"""A tool as its file defines it for one environment."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Any, Generic, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from registry_compiler.model.allowlist import normal_host
+from registry_compiler.model.base import (
+    JsonSchema,
+    Model,
+    Name,
+    OperationName,
+    Positive,
+    Scope,
+    SetOf,
+    Shape,
+    Text,
+    Time,
+    Uuid,
+    Variable,
+    Version,
+    optional,
+)
+from registry_compiler.model.guardrails import (
+    AuditPolicy,
+    ExecutionRestrictions,
+    FilesystemRestrictions,
+    NetworkRestrictions,
+    Risk,
+    writes,
+)
+from registry_compiler.model.wiring import Config, HttpRequest, Parameter, RetryPolicy, Url
+
+ToolType = Literal["mcp_http", "mcp_stdio", "cli", "http_api", "webhook_in", "webhook_out"]
+Transport = Literal["command", "oauth", "api", "hmac", "webhook"]
+State = Literal["active", "deprecated", "disabled"]
+Major = Annotated[str, Shape(r"^(0|[1-9][0-9]{0,8})$", "a major version", "use the number alone, such as 1")]
+ParameterName = Annotated[str, Shape(r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$", "a parameter name", "use letters, digits, _")]
+
+COMMAND_TYPES = ("mcp_stdio", "cli")
+WIRE_NAME_LIMIT = 64
+
+
+def slug_of(technical_name: str) -> str:
+    return technical_name.replace("-", "_")
+
+
+def wire_name(technical_name: str, operation: str) -> str:
+    """`<slug>__<operation>` in the form that model APIs accept. A hash keeps long names apart once cut."""
+    name = f"{slug_of(technical_name)}__{operation.replace('.', '_')}"
+    if not name[0].isalpha():
+        name = f"t_{name}"
+    if len(name) > WIRE_NAME_LIMIT:
+        return f"{name[: WIRE_NAME_LIMIT - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name
+
+
+def host_of(url: str) -> str:
+    """The host that a URL reaches, or "" when it has none."""
+    try:
+        return normal_host(urlsplit(url).hostname or "")
+    except ValueError:
+        return ""
+
+
+class Operation(Model):
+    """One thing that a model can ask a tool to do."""
+
+    name: OperationName
+    """Unique within the tool."""
+    description: str = ""
+    """What the model reads about it."""
+    input_schema: JsonSchema = Field(default_factory=lambda: {"type": "object"})
+    """JSON Schema (2020-12 or draft-07, local references only) for the arguments."""
+    output_schema: JsonSchema | None = None
+    """JSON Schema for the result."""
+    scope: Scope | None = None
+    """A scope that callers need besides the tool's `required_scopes`."""
+    risk_level: Risk | None = None
+    """Defaults to the tool's."""
+    http: HttpRequest | None = optional()
+    """For `http_api`: the request to make. Without it the arguments are posted to the endpoint as JSON."""
+    args: list[str] | None = optional()
+    """For `cli`: arguments that follow `config.args`. `{name}` stands for that argument of the call."""
+
+
+Op = TypeVar("Op", bound=Operation)
+
+
+class ToolFields(Model, Generic[Op]):
+    """The fields that a tool's file and its row in a manifest share."""
+
+    technical_name: Name
+    """The tool's identity, unique in an environment. Bindings name it with `_` for `-`."""
+    visible_name: Text
+    """The name shown to people."""
+    description: str = ""
+    """What the tool is for. Models read it."""
+    type: ToolType
+    """How the tool is run."""
+    transport: Transport
+    """`command` for `mcp_stdio` and `cli`; for the other types, how a call proves itself."""
+    endpoint: Url | None = None
+    """The URL of a network tool. For `webhook_in`, where deliveries are forwarded."""
+    command: Text | None = None
+    """The program of an `mcp_stdio` or `cli` tool. Its arguments go in `config.args`."""
+    config: Config = Field(default_factory=Config)
+    """Arguments, headers, authentication and the SQL policy. Never secrets."""
+    parameters: dict[ParameterName, Parameter] = {}
+    """Values that each binding fills, used as `{params.NAME}` in `endpoint` and `config`."""
+    state: State = "active"
+    """`deprecated` starts the migration window. `disabled` stops every major at once, until it is taken out."""
+    state_reason: str | None = None
+    """Why. Needed to go straight from `active` to `disabled`."""
+    operations: list[Op] = []
+    """The tool's contract."""
+    disabled_operations: SetOf[OperationName] = []
+    """Operations switched off at once, in every major."""
+    required_scopes: SetOf[Scope] = []
+    """Scopes that every operation needs."""
+    risk_level: Risk
+    """The default for its operations. A reading tool has only reading operations."""
+    timeout_ms: Positive
+    """How long a call may take, in milliseconds."""
+    retry_policy: RetryPolicy = Field(default_factory=RetryPolicy)
+    """How a failed call is repeated. One attempt by default."""
+    audit_policy: AuditPolicy = Field(default_factory=AuditPolicy)
+    """What is recorded. By default calls are, and their contents are not."""
+    requires_human_confirmation: bool | None = None
+    """If set, holds for every operation. Otherwise true for operations from `WRITE` up."""
+    required_env_vars: SetOf[Variable] = []
+    """Names of the variables that the tool needs, never their values."""
+    network_restrictions: NetworkRestrictions = Field(default_factory=NetworkRestrictions)
+    """Hosts that calls may reach, and senders that may deliver."""
+    filesystem_restrictions: FilesystemRestrictions = Field(default_factory=FilesystemRestrictions)
+    """Paths open to a command."""
+    execution_restrictions: ExecutionRestrictions = Field(default_factory=ExecutionRestrictions)
+    """Limits on a command's process."""
+    breaking_changes: list[Text] = []
+    """Notes on breaks that no schema shows. A new entry forces a major version."""
+
+    @property
+    def slug(self) -> str:
+        return slug_of(self.technical_name)
+
+    def operation(self, name: str) -> Op | None:
+        return next((operation for operation in self.operations if operation.name == name), None)
+
+    def parameter_values(self, given: Mapping[str, str]) -> dict[str, str]:
+        """A binding's values for this tool's parameters, with defaults. One that has neither is left out."""
+        values = {name: given.get(name, parameter.default) for name, parameter in self.parameters.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class PreviousVersion(Model):
+    """Changes to a deprecated major. Wiring given here replaces that major's own; `config` merges."""
+
+    sunset: Time | None = None
+    """The date that replaces its window."""
+    state: Literal["deprecated", "disabled"] | None = None
+    """`disabled` stops this major at once, until it is taken out."""
+    state_reason: str | None = None
+    """Why."""
+    type: ToolType | None = None
+    """How that major is run."""
+    transport: Transport | None = None
+    """How its calls prove themselves."""
+    endpoint: Url | None = None
+    """Where that major is served."""
+    command: Text | None = None
+    """The program that serves it."""
+    config: Config | None = None
+    """Merged into its `config`. The SQL policy is a guardrail, and cannot be set here."""
+    required_env_vars: SetOf[Variable] | None = None
+    """The variables that it needs."""
+    timeout_ms: Positive | None = None
+    """How long its calls may take."""
+    retry_policy: RetryPolicy | None = None
+    """How its failed calls are repeated."""
+
+    def wiring(self) -> dict[str, Any]:
+        return {name: value for name, value in self if value is not None and not name.startswith(("sunset", "state"))}
+
+
+class Adopted(Model):
+    """Identity from an earlier system, read only when the tool first appears."""
+
+    version: Version | None = None
+    """The version to start from."""
+    id: Uuid | None = None
+    """The id to keep for that major."""
+    created_at: Time | None = None
+    """When the tool was created."""
+    created_by: str | None = None
+    """Who created it."""
+
+
+class Tool(ToolFields[Operation]):
+    """A tool with one environment's overrides applied."""
+
+    sunset: Time | None = None
+    """With `state: deprecated`, the date that replaces the migration window."""
+    previous_versions: dict[Major, PreviousVersion] = {}
+    """Major → a sunset, `state: disabled` or new wiring for that deprecated major."""
+    adopted: Adopted | None = None
+    """Identity from an earlier system, read only when the tool first appears."""
+
+    def risk_of(self, operation: Operation) -> Risk:
+        return operation.risk_level or self.risk_level
+
+    def confirms(self, risk: Risk) -> bool:
+        """Whether an operation of this risk needs the user's confirmation."""
+        return writes(risk) if self.requires_human_confirmation is None else self.requires_human_confirmation

@@ -1,0 +1,139 @@
+"""How a tool is reached: its `config`, its retries, and what each operation tells its adapter."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from registry_compiler.model.base import Model, SetOf, Shape, Text, Variable, is_empty, optional
+from registry_compiler.model.guardrails import Bytes
+from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile, Statement
+
+PLACEHOLDER = re.compile(r"\{params\.([^{}]*)\}")
+SQL_KEYS = frozenset(
+    {
+        "allowed_connection_profiles",
+        "reject_multi_statement",
+        "statement_allowlist",
+        "statement_blocklist",
+        "sql_argument",
+    }
+)
+
+Url = Annotated[
+    str, Shape(r"^[Hh][Tt][Tt][Pp][Ss]?://[^\s/?#\\][^\s\\]*$", "an http or https URL", "write it as https://host/path")
+]
+HeaderName = Annotated[str, Shape(r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", "a header name", "use letters, digits and -")]
+
+
+def fill(value: Any, parameters: Mapping[str, str]) -> Any:
+    """JSON data with each known `{params.NAME}` in its strings replaced."""
+    if isinstance(value, str):
+        return PLACEHOLDER.sub(lambda match: parameters.get(match[1], match[0]), value)
+    if isinstance(value, list):
+        return [fill(item, parameters) for item in value]
+    if isinstance(value, dict):
+        return {key: fill(item, parameters) for key, item in value.items()}
+    return value
+
+
+class Parameter(Model):
+    """A value that each binding fills in."""
+
+    pattern: str = "^[A-Za-z0-9][A-Za-z0-9._-]*$"
+    """A regular expression that the whole value must match."""
+    default: str | None = None
+    """The value for a binding that gives none. Without it, every binding must give one."""
+    description: str | None = optional()
+    """What the value is, for whoever writes a binding."""
+
+
+class RetryPolicy(Model):
+    """How a failed call is repeated. A write that may have run is never repeated."""
+
+    max_attempts: Annotated[int, Field(ge=1, le=100)] = 1
+    """Attempts in all, the first included."""
+    backoff: Literal["none", "fixed", "linear", "exponential"] = "exponential"
+    """How the pause grows between attempts."""
+    jitter: bool = False
+    """Randomise each pause."""
+
+
+class Auth(Model):
+    """How a call proves itself. The secret is the binding's credential, or else the variable `env`."""
+
+    env: Variable | None = optional()
+    """The variable that holds the tool's own secret. A command receives the binding's credential under this name."""
+    header: HeaderName | None = optional()
+    """The header that carries the key or signature. A key goes in `Authorization` by default."""
+    prefix: str | None = optional()
+    """Text before the key. It defaults to `Bearer ` in `Authorization`, and to nothing elsewhere."""
+    query: Text | None = optional()
+    """The query parameter that carries the key, instead of a header."""
+    token_url: Url | None = optional()
+    """For `oauth`: where client credentials are exchanged for a token."""
+    client_id_env: Variable | None = optional()
+    """For `oauth`: the variable that holds the client's id."""
+    scopes: SetOf[Text] = Field(default=[], exclude_if=is_empty)
+    """For `oauth`: the scopes to ask for."""
+
+
+class HttpRequest(Model):
+    """How an operation's arguments become an HTTP request.
+
+    Arguments that nothing here names go in the query for GET, HEAD and DELETE, and in the body otherwise.
+    """
+
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "POST"
+    """The request's method."""
+    path: str = ""
+    """Added to the endpoint. `{name}` stands for that argument, percent-encoded."""
+    query: SetOf[Text] = Field(default=[], exclude_if=is_empty)
+    """Arguments sent in the query."""
+    headers: dict[HeaderName, Text] = Field(default={}, exclude_if=is_empty)
+    """Header → the argument that fills it."""
+    body: Text | None = optional()
+    """The one argument that is the whole body."""
+    encoding: Literal["json", "form", "multipart"] = "json"
+    """How the body is written."""
+
+
+class Config(Model):
+    """Settings for the tool's adapter. Keys not listed here pass through to the manifest with a warning."""
+
+    model_config = ConfigDict(extra="allow")
+
+    args: list[str] = Field(default=[], exclude_if=is_empty)
+    """The command's arguments."""
+    env: dict[Variable, str] = Field(default={}, exclude_if=is_empty)
+    """Variables with fixed values for the command. Name secret ones in `required_env_vars` instead."""
+    cwd: Text | None = optional()
+    """The folder in which the command runs."""
+    headers: dict[HeaderName, str] = Field(default={}, exclude_if=is_empty)
+    """Headers for every request. `${NAME}` stands for a variable in `required_env_vars`."""
+    auth: Auth | None = optional()
+    """How a call proves itself."""
+    max_result_bytes: Bytes | None = optional()
+    """The largest result that the gateway passes on."""
+    allowed_connection_profiles: list[SqlProfile] | None = optional()
+    """SQL: the connections, each with the relations and limits that it allows."""
+    reject_multi_statement: bool | None = optional()
+    """SQL: refuse a text of several statements. True unless set."""
+    statement_allowlist: SetOf[Statement] | None = optional()
+    """SQL: the statements allowed. `[SELECT]` unless set."""
+    statement_blocklist: SetOf[Statement] | None = optional()
+    """SQL: statements never allowed."""
+    sql_argument: Text | None = optional()
+    """SQL: the argument that holds the query. `sql` unless set."""
+
+    def sql_policy(self) -> SqlPolicy | None:
+        if all(getattr(self, key) is None for key in SQL_KEYS):
+            return None
+        allowed = ["SELECT"] if self.statement_allowlist is None else self.statement_allowlist
+        return SqlPolicy(
+            argument=self.sql_argument or "sql",
+            statements=[word for word in allowed if word not in (self.statement_blocklist or ())],
+            reject_multi_statement=self.reject_multi_statement is not False,
+            profiles=sorted(self.allowed_connection_profiles or (), key=lambda profile: profile.profile),
+        )

@@ -1,0 +1,72 @@
+"""The one way to compile a JSON Schema: nothing is fetched, `format` is not asserted, patterns run in linear time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jsonschema_rs
+
+from registry_compiler.diagnostics import KeyPath, RegistryError
+
+Validator = jsonschema_rs.Draft202012Validator | jsonschema_rs.Draft7Validator
+
+# Where a schema holds other schemas: one, a list, or a map whose keys are names and not keywords.
+ONE_SCHEMA = frozenset(
+    {"additionalItems", "additionalProperties", "contains", "contentSchema", "else", "if", "items", "not"}
+    | {"propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"}
+)
+SCHEMA_LISTS = frozenset({"allOf", "anyOf", "items", "oneOf", "prefixItems"})
+SCHEMA_MAPS = frozenset({"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"})
+
+_LINEAR_TIME = jsonschema_rs.RegexOptions()
+
+
+class SchemaError(RegistryError):
+    """A schema that cannot be compiled. `at` is the key path within it."""
+
+    def __init__(self, message: str, at: KeyPath) -> None:
+        super().__init__(message)
+        self.at = at
+
+
+def dialect(schema: Any) -> str | None:
+    """`2020-12` (the default), `draft-07`, or None for any other."""
+    declared = schema.get("$schema") if isinstance(schema, dict) else None
+    if declared is None:
+        return "2020-12"
+    name = str(declared).partition("://")[2].removesuffix("#")
+    return {"json-schema.org/draft/2020-12/schema": "2020-12", "json-schema.org/draft-07/schema": "draft-07"}.get(name)
+
+
+def compile_schema(schema: Any) -> Validator:
+    """Raises SchemaError."""
+    name = dialect(schema)
+    if name is None:
+        raise SchemaError("$schema is neither JSON Schema 2020-12 nor draft-07", ("$schema",))
+    if isinstance(schema, dict) and "$schema" in schema:
+        # People write the dialect's URL with either scheme, and the library knows one.
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+    kind = jsonschema_rs.Draft7Validator if name == "draft-07" else jsonschema_rs.Draft202012Validator
+    try:
+        return kind(schema, offline=True, pattern_options=_LINEAR_TIME, validate_formats=False)
+    except jsonschema_rs.ValidationError as error:
+        raise SchemaError(error.message, tuple(error.instance_path)) from None
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise SchemaError(str(error), ()) from None
+
+
+def subschemas(schema: Any, at: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """Every object schema within `schema`, itself first, with its key path. References are not followed."""
+    stack = [(at, schema)]
+    while stack:
+        path, node = stack.pop()
+        if not isinstance(node, dict):
+            continue
+        yield path, node
+        for key, value in node.items():
+            if isinstance(value, dict):
+                if key in SCHEMA_MAPS:
+                    stack.extend(((*path, key, name), child) for name, child in value.items())
+                elif key in ONE_SCHEMA:
+                    stack.append(((*path, key), value))
+            elif key in SCHEMA_LISTS and isinstance(value, list):
+                stack.extend(((*path, key, index), child) for index, child in enumerate(value))
