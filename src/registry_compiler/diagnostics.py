@@ -9,6 +9,7 @@ from typing import Generic, ParamSpec
 
 KeyPath = tuple[str | int, ...]
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 
 
 class Severity(StrEnum):
@@ -64,6 +65,10 @@ class Check(Generic[P]):
 
     rule: Rule
     find: Callable[P, Iterator[Finding]]
+
+    def also(self, find: Callable[Q, Iterator[Finding]]) -> "Check[Q]":
+        """The same rule, applied to something else."""
+        return Check(self.rule, find)
 
 
 def rule(id: str, severity: Severity, *, policy: bool = False) -> Callable[[Callable[P, Iterator[Finding]]], Check[P]]:

@@ -1,0 +1,1 @@
+"""From the bytes of a registry's files to checked tools, bindings, credentials and settings."""

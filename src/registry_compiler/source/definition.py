@@ -1,0 +1,148 @@
+"""A tool or binding as one file defines it: its environments, and its value in each once overrides apply."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from registry_compiler.diagnostics import Check, Diagnostic, Finding, KeyPath, Rule
+from registry_compiler.model.base import Model, merge
+from registry_compiler.source.document import Document
+from registry_compiler.source.shape import INVALID_VALUE, MISSING_FIELD, Unknown, validate
+
+M = TypeVar("M", bound=Model)
+P = ParamSpec("P")
+
+_FIXED = ("technical_name", "toolSlug", "environment", "overrides")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a model's fields were written. `at` is its place in a file that holds a list."""
+
+    document: Document
+    at: KeyPath = ()
+    override: str | None = None
+    operation_names: tuple[str, ...] = ()
+
+    def written_at(self, at: KeyPath) -> KeyPath:
+        """The path in the file of a path in the model: inside the override if that says more of it."""
+        base = (*self.at, *at)
+        if self.override is None:
+            return base
+        if len(at) > 1 and at[0] == "operations" and isinstance(at[1], int) and at[1] < len(self.operation_names):
+            at = (at[0], self.operation_names[at[1]], *at[2:])
+        overridden = (*self.at, "overrides", self.override, *at)
+        here, there = self.document.find(base).steps, self.document.find(overridden).steps - 2
+        return overridden if there > here or there == len(base) else base
+
+    def diagnose(self, rule: Rule, finding: Finding) -> Diagnostic:
+        at = self.written_at(finding.at)
+        return self.document.diagnose(rule, Finding(finding.message, at, finding.fix, finding.on_key))
+
+    def spelling(self, at: KeyPath) -> str:
+        return str(self.document.find(self.written_at(at)).node.value)
+
+    def run(self, check: Check[P], *args: P.args, **kwargs: P.kwargs) -> Iterator[Diagnostic]:
+        with suppress(Unknown):
+            for finding in check.find(*args, **kwargs):
+                yield self.diagnose(check.rule, finding)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed(Generic[M]):
+    value: M
+    origin: Origin
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Generic[M]):
+    """`environments` is None for a binding that names none. Those without an override share `base`."""
+
+    origin: Origin
+    slug: str
+    environments: list[str] | None
+    base: Placed[M] | None
+    overridden: dict[str, Placed[M]] = field(default_factory=dict)
+
+    def within(self, environment: str) -> Placed[M] | None:
+        if self.environments is not None and environment not in self.environments:
+            return None
+        return self.overridden.get(environment, self.base)
+
+    def variants(self) -> list[Placed[M]]:
+        return [*([self.base] if self.base else []), *self.overridden.values()]
+
+
+def place(model: type[M], data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> Placed[M]:
+    value, findings = validate(model, data, origin.spelling)
+    problems.extend(origin.diagnose(rule, finding) for rule, finding in findings)
+    return Placed(value, origin)
+
+
+def define(
+    model: type[M], data: dict[str, Any], origin: Origin, slug: str, problems: list[Diagnostic]
+) -> Definition[M]:
+    fields = {key: value for key, value in data.items() if key not in ("environment", "overrides")}
+    environments = _environments(data, origin, problems)
+    if environments is None and "technical_name" in model.model_fields:
+        environments = []
+        if not any(problem.at == ("environment",) for problem in problems) and "environments" not in data:
+            fix = "add environment: [dev, staging, prod], or those of them that should have the tool"
+            problems.append(origin.diagnose(MISSING_FIELD, Finding("environment is missing", (), fix)))
+    overridden = {}
+    for environment, override in _overrides(data.get("overrides", {}), origin, problems):
+        merged = _apply(fields, override)
+        operations = merged.get("operations")
+        names = tuple(str(_name(operation)) for operation in operations) if isinstance(operations, list) else ()
+        overridden[environment] = place(model, merged, Origin(origin.document, origin.at, environment, names), problems)
+    needs_base = not environments or any(environment not in overridden for environment in environments)
+    base = place(model, fields, origin, problems) if needs_base else None
+    return Definition(origin, slug, environments, base, overridden)
+
+
+def _environments(data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> list[str] | None:
+    if "environment" not in data:
+        return None
+    names = data["environment"] if isinstance(data["environment"], list) else [data["environment"]]
+    if names and all(type(name) in (str, int) for name in names):
+        return list(dict.fromkeys(map(str, names)))
+    finding = Finding("environment must be a name or a list of names", ("environment",), "write prod, or [dev, prod]")
+    problems.append(origin.diagnose(INVALID_VALUE, finding))
+    return []
+
+
+def _overrides(overrides: Any, origin: Origin, problems: list[Diagnostic]) -> Iterator[tuple[str, dict[str, Any]]]:
+    def refuse(message: str, at: KeyPath, fix: str) -> None:
+        problems.append(origin.diagnose(INVALID_VALUE, Finding(message, ("overrides", *at), fix, on_key=True)))
+
+    if not isinstance(overrides, dict):
+        refuse("overrides must be a map", (), "write an environment's name, and the fields that differ below it")
+        return
+    for environment, override in overrides.items():
+        if not isinstance(override, dict):
+            refuse(
+                f"the override for {environment} must be a map", (environment,), "put it below an environment's name"
+            )
+            continue
+        for name in _FIXED:
+            if name in override:
+                refuse(f"{name} cannot be overridden", (environment, name), "delete it, or use a separate file")
+        names = [_name(item) for item in override["operations"]] if type(override.get("operations")) is list else []
+        if None in names or len(set(names)) < len(names):
+            refuse("operations are overridden by name", (environment, "operations"), "give each entry its own name")
+            continue
+        yield environment, {key: value for key, value in override.items() if key not in _FIXED}
+
+
+def _name(operation: Any) -> str | None:
+    return str(operation["name"]) if isinstance(operation, dict) and "name" in operation else None
+
+
+def _apply(fields: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    merged = merge(fields, override)
+    if isinstance(fields.get("operations"), list) and isinstance(override.get("operations"), list):
+        changed = {_name(operation): operation for operation in override["operations"]}
+        kept = [merge(op, changed.pop(_name(op))) if _name(op) in changed else op for op in fields["operations"]]
+        merged["operations"] = kept + list(changed.values())
+    return merged

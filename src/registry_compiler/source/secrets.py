@@ -1,0 +1,76 @@
+"""Recognising a secret that was typed where only its variable's name belongs."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import Any
+
+from registry_compiler.diagnostics import KeyPath
+
+MASK = "********"
+
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}"
+    r"|sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|shp(?:at|ss|ca|pa)_\w{16,}|whsec_[\w+/=]{16,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:hf|npm|ntn)_[A-Za-z0-9]{30,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*)"
+    r"|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w+|(?<=discord\.com/api/webhooks/)\d+/[\w-]+"
+)
+_USER_INFO = re.compile(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{20,}))@")
+_PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?(?:=|: ?)["']?((?:(?:Bearer|Basic|Token) )?[^\s&"',;=]+)""")
+_BEARER = re.compile(r"\b(?:Bearer|Basic) +((?=[\w.~+/=-]{0,200}[0-9=])[\w.~+/=-]{8,})")
+_SECRET_WORDS = re.compile(
+    r"(?:^|_)(?:password|passwd|pwd|passphrase|secret|token|credentials?|authorization|cookie|signature|sig"
+    r"|(?:api|access|private|secret|signing|subscription|license|auth|app)_?key|pgpassword|pat)$"
+)
+_REFERENCE = re.compile(r"\$\{?[A-Za-z_]\w*\}?|\{[\w.]+\}|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$")
+_NOT_SECRET = re.compile(r"(?i)(?:bearer|basic|token|true|false|none|null|[/~].*|\./.*|[0-9]{1,5})?[\s:]*")
+
+
+@lru_cache(maxsize=4096)
+def names_secret(key: str) -> bool:
+    """Whether a key, flag or header is one whose value is a secret."""
+    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
+    return _SECRET_WORDS.search(words) is not None
+
+
+def _is_literal(value: str, variables: Collection[str]) -> bool:
+    return value not in variables and not _NOT_SECRET.fullmatch(_REFERENCE.sub("", value))
+
+
+def spans(text: str, variables: Collection[str] = ()) -> Iterator[tuple[int, int]]:
+    """The parts of `text` that are secrets by their own look, or by the name just before them."""
+    yield from (token.span() for token in _TOKEN.finditer(text))
+    for pattern in (_USER_INFO, _BEARER):
+        for match in pattern.finditer(text):
+            if _is_literal(match[match.lastindex or 0], variables):
+                yield match.span(match.lastindex or 0)
+    position = 0
+    while pair := _PAIR.search(text, position):
+        in_query = pair[1] == "key" and text[pair.start() - 1 : pair.start()] in ("?", "&")
+        if (in_query or names_secret(pair[1])) and _is_literal(pair[2], variables):
+            yield pair.span(2)
+        position = pair.start(2) if pair.end() - pair.start() < 4000 else pair.end()
+
+
+def find(value: Any, variables: Collection[str], at: KeyPath = (), name: str = "") -> Iterator[KeyPath]:
+    """The key paths of the secrets in JSON data. `name` is the key or flag that the value follows."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from find(item, variables, (*at, key), key)
+    elif isinstance(value, list):
+        flag = name
+        for index, item in enumerate(value):
+            yield from find(item, variables, (*at, index), "" if str(item).startswith("-") else flag)
+            flag = item if isinstance(item, str) and item.startswith("-") and "=" not in item else name
+    elif type(value) in (str, int):
+        text = str(value)
+        if (names_secret(name) and _is_literal(text, variables)) or any(spans(text, variables)):
+            yield at
+
+
+def mask(text: str) -> str:
+    """`text` with stars for whatever looks like a secret. Columns stay as they are."""
+    for start, end in list(spans(text)):
+        text = text[:start] + "*" * (end - start) + text[end:]
+    return text

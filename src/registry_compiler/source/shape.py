@@ -1,0 +1,180 @@
+"""Data to a model, with pydantic's errors put in words that name a fix."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from registry_compiler.diagnostics import Finding, KeyPath, Rule, Severity, closest, did_you_mean, listing
+from registry_compiler.model.base import Model
+from registry_compiler.model.tool import Operation
+
+M = TypeVar("M", bound=Model)
+
+UNKNOWN_FIELD = Rule("unknown-field", Severity.ERROR, "A misspelt field would be ignored, and it may be a guardrail.")
+DERIVED_FIELD = Rule("derived-field", Severity.ERROR, "Ids, versions and their dates follow from the history.")
+MISSING_FIELD = Rule("missing-field", Severity.ERROR, "The field has no safe default.")
+INVALID_VALUE = Rule("invalid-value", Severity.ERROR, "The value is not of the type or range that the field takes.")
+
+_DERIVED = ("id", "version", "created_at", "updated_at", "created_by")
+_EXPECTED = {
+    "string_type": ("text", "put it in quotes"),
+    "int_type": ("a whole number", "write digits alone, with no quotes or unit"),
+    "float_type": ("a number", "write digits alone, with no quotes or unit"),
+    "bool_type": ("true or false", "write true or false with no quotes; yes, no, on and off are text"),
+    "list_type": ("a list", "write it as [first, second], or one `- entry` to a line"),
+    "dict_type": ("a map", "write `key: value` lines below it"),
+    "model_type": ("a map", "write `key: value` lines below it"),
+}
+_BOUNDS = {"greater_than_equal": "at least {ge}", "greater_than": "more than {gt}", "less_than_equal": "at most {le}"}
+
+
+class Unknown(Exception):
+    """A field that failed validation was read. The rule that read it has nothing sound to say."""
+
+
+def validate(
+    model: type[M], data: dict[str, Any], spelling: Callable[[KeyPath], str]
+) -> tuple[M, list[tuple[Rule, Finding]]]:
+    """With problems, the model holds only the sound fields, so that other rules can still judge those.
+
+    `spelling` gives a value as it was typed, for text that YAML read as a number, such as `1.10`.
+    """
+    try:
+        return model.model_validate(data), []
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    if unquoted := [e["loc"] for e in errors if e["type"] in ("string_type", "invalid") and _is_number(e["input"])]:
+        for at in unquoted:
+            data = _replaced(data, at, spelling(at))
+        return validate(model, data, spelling)
+    meant = {error["loc"]: _meant(model, error["loc"]) for error in errors if error["type"] == "extra_forbidden"}
+    misspelt = [(*at[:-1], name) for at, name in meant.items() if name]
+    problems = [_explain(model, e) for e in errors if not (e["type"] == "missing" and e["loc"] in misspelt)]
+    return _partial(model, data, [error["loc"] for error in errors] + misspelt), problems
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+def _replaced(data: Any, at: KeyPath, value: str) -> Any:
+    if not at:
+        return value
+    copy = data.copy()
+    copy[at[0]] = _replaced(data[at[0]], at[1:], value)
+    return copy
+
+
+def _models_in(annotation: Any) -> Iterator[type[Model]]:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _owner(model: type[Model], at: KeyPath) -> type[Model]:
+    """The model that holds the last step of a key path."""
+    for step in at[:-1]:
+        if field := model.model_fields.get(str(step)):
+            model = next(_models_in(field.annotation), model)
+    return model
+
+
+def _field_names(model: type[Model], at: KeyPath) -> list[str]:
+    names = list(_owner(model, at).model_fields)
+    return [*names, "environment", "overrides"] if len(at) == 1 and {"toolSlug", "type"} & {*names} else names
+
+
+def _meant(model: type[Model], at: KeyPath) -> str | None:
+    return closest(str(at[-1]), _field_names(model, at), cutoff=0.7)
+
+
+def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
+    on_key = error["loc"][-1] == "[key]"
+    at = error["loc"][:-1] if on_key else error["loc"]
+    name = f"an entry of {at[-2]}" if isinstance(at[-1], int) else f"a key of {at[-2]}" if on_key else str(at[-1])
+    if error["type"] == "extra_forbidden":
+        return _unknown_field(model, at)
+    if error["type"] == "missing":
+        field = _owner(model, at).model_fields[name]
+        choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
+        fix = f"add {name}: one of {listing(choices)}" if choices else f"add {name}. {field.description}"
+        return MISSING_FIELD, Finding(f"{name} is missing", at, fix)
+    message, fix = _wrong_value(error, name)
+    return INVALID_VALUE, Finding(f"{name} {message}", at, fix, on_key)
+
+
+def _unknown_field(model: type[Model], at: KeyPath) -> tuple[Rule, Finding]:
+    name = str(at[-1])
+    if len(at) == 1 and name in _DERIVED and "adopted" in model.model_fields:
+        fix = "delete it; to keep a value from an earlier system, put it under adopted"
+        return DERIVED_FIELD, Finding(f"{name} is derived, and cannot be typed", at, fix, on_key=True)
+    homes = (
+        field_name
+        for field_name, field in _owner(model, at).model_fields.items()
+        if field_name not in ("operations", "previous_versions", "adopted", "parameters")
+        and any(name in inner.model_fields for inner in _models_in(field.annotation))
+    )
+    if home := next(homes, None):
+        fix = f"move it under {home}"
+    elif meant := _meant(model, at):
+        fix = f"did you mean {meant!r}?"
+    else:
+        fix = "delete it, or start its name with x- if it is your own"
+    return UNKNOWN_FIELD, Finding(f"{name!r} is not a field here", at, fix, on_key=True)
+
+
+def _wrong_value(error: ErrorDetails, name: str) -> tuple[str, str]:
+    kind, value, context = error["type"], error["input"], error.get("ctx", {})
+    if value is None:
+        return "is blank", "give it a value, or delete it"
+    if kind == "invalid":
+        return context["message"], context["fix"]
+    if kind == "literal_error":
+        choices = context["expected"].split("'")[1::2]
+        if (name, value) == ("kind", "mcp"):
+            return "cannot be 'mcp'", "use bespoke: the runtime calls MCP tools itself"
+        return f"must be one of {listing(choices)}", did_you_mean(str(value), choices)
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind][0]}", _EXPECTED[kind][1]
+    if kind in _BOUNDS:
+        bound = _BOUNDS[kind].format(**context)
+        return f"must be {bound}", f"use a number that is {bound}"
+    if kind == "too_long":
+        return f"has more than {context['max_length']} entries", "shorten the list"
+    if kind == "too_short":
+        return "is empty", "list at least one"
+    return f"is not valid: {error['msg']}", "correct it"
+
+
+@cache
+def _with_gaps(model: type[M]) -> type[M]:
+    def missing(self: M, name: str) -> Any:
+        raise Unknown if name in model.model_fields else AttributeError(name)
+
+    return type(model.__name__, (model,), {"__getattr__": missing, "__module__": __name__})
+
+
+@cache
+def _adapter(model: type[Model], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(model.model_fields[name].rebuild_annotation())
+
+
+def _partial(model: type[M], data: dict[str, Any], failed: Sequence[KeyPath]) -> M:
+    broken = {at[0] for at in failed}
+    sound = data.keys() & model.model_fields.keys() - broken
+    fields = {name: _adapter(model, name).validate_python(data[name]) for name in sound}
+    inside = [at[1:] for at in failed if at[0] == "operations"]
+    if inside and "operations" in model.model_fields and all(len(at) > 1 for at in inside):
+        broken.remove("operations")
+        fields["operations"] = [
+            _partial(Operation, operation, [at[1:] for at in inside if at[0] == index])
+            for index, operation in enumerate(data["operations"])
+        ]
+    instance = _with_gaps(model).model_construct(**fields)
+    for name in broken:
+        instance.__dict__.pop(str(name), None)
+    return instance

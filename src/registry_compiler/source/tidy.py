@@ -1,0 +1,50 @@
+"""Takes `x-*` fields and blank values out of a file's data, and refuses the blanks that could hide a guardrail."""
+
+from collections.abc import Callable
+from typing import Any
+
+from registry_compiler.diagnostics import Finding, KeyPath, Rule, Severity
+from registry_compiler.model.wiring import SQL_KEYS, Config
+
+BLANK = Rule(
+    "blank-value",
+    Severity.ERROR,
+    "A guardrail or override whose entries were commented out must not quietly become unrestricted.",
+)
+
+# Neither these nor anything below them may be blank.
+_GUARDED = SQL_KEYS | {
+    *("required_scopes", "scope", "risk_level", "requires_human_confirmation", "disabled_operations", "audit_policy"),
+    *("network_restrictions", "filesystem_restrictions", "execution_restrictions", "state"),
+    *("constraints", "approval", "environment", "environments", "overrides"),
+}
+# What these hold is the user's own, keys included.
+_OPAQUE = frozenset({"input_schema", "output_schema", "headers", "env"})
+_CONFIG_KEYS = frozenset(Config.model_fields)
+
+
+def tidy(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), guarded: bool = False) -> Any:
+    """A copy, since aliases share their values."""
+    if type(value) is list:
+        return [
+            tidy(item, report, (*at, index), guarded) if type(item) is dict else item
+            for index, item in enumerate(value)
+        ]
+    kept = {}
+    parent = at[-1] if at else None
+    for key, item in value.items():
+        if key.startswith("x-"):
+            continue
+        if parent == "config" and key not in _CONFIG_KEYS:
+            kept[key] = item
+        elif item is None and parent == "parameters":
+            kept[key] = item
+        elif item is None:
+            if guarded or key in _GUARDED:
+                fix = "give it a value ([] allows nothing), or delete the key to take the default"
+                report(BLANK, Finding(f"{key} is blank", (*at, key), fix))
+        elif type(item) in (dict, list) and (key not in _OPAQUE or parent in ("overrides", "parameters")):
+            kept[key] = tidy(item, report, (*at, key), guarded or key in _GUARDED)
+        else:
+            kept[key] = item
+    return kept
