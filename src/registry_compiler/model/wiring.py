@@ -11,6 +11,12 @@ from registry_compiler.model.guardrails import Bytes
 from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile, Statement
 
 PLACEHOLDER = re.compile(r"\{params\.([^{}]*)\}")
+# In `config.headers`.
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# In `http.path`, where a name is whatever an OpenAPI document calls its parameter.
+PATH_ARGUMENT = re.compile(r"\{([^{}]+)\}")
+# In a cli operation's `args`: `{name}`, `{name?text}`, or `{{name}}` for the literal text `{name}`.
+CLI_ARGUMENT = re.compile(r"\{(?P<literal>\{[\w.-]+\})\}|\{(?P<name>[^\W\d][\w.-]*)(?:\?(?P<text>[^{}]+))?\}")
 SQL_KEYS = frozenset(
     {
         "allowed_connection_profiles",
@@ -66,7 +72,7 @@ class Auth(Model):
     env: Variable | None = optional()
     """The variable that holds the tool's own secret. A command receives the binding's credential under this name."""
     header: HeaderName | None = optional()
-    """The header that carries the key or signature. A key goes in `Authorization` by default."""
+    """The header that carries the key (`Authorization` unless set) or the HMAC (`X-Signature` unless set)."""
     prefix: str | None = optional()
     """Text before the key. It defaults to `Bearer ` in `Authorization`, and to nothing elsewhere."""
     query: Text | None = optional()
@@ -77,6 +83,16 @@ class Auth(Model):
     """For `oauth`: the variable that holds the client's id."""
     scopes: SetOf[Text] = Field(default=[], exclude_if=is_empty)
     """For `oauth`: the scopes to ask for."""
+    client_auth: Literal["basic", "post"] | None = optional()
+    """For `oauth`: send the client's id and secret as HTTP Basic (the default), or in the form."""
+    token_params: dict[Text, str] = Field(default={}, exclude_if=is_empty)
+    """For `oauth`: further fields of the token request, such as `audience`."""
+    signs: Text | None = optional()
+    """For `hmac`: the text to sign with HMAC-SHA256. `{timestamp}.{method}.{path}.{body}` unless set."""
+    digest: Literal["hex", "base64"] | None = optional()
+    """For `hmac`: how the signature is written. `hex` unless set."""
+    timestamp_header: HeaderName | None = optional()
+    """For `hmac`: the header that carries `{timestamp}`. `X-Timestamp` unless set."""
 
 
 class HttpRequest(Model):
@@ -115,7 +131,7 @@ class Config(Model):
     auth: Auth | None = optional()
     """How a call proves itself."""
     max_result_bytes: Bytes | None = optional()
-    """The largest result that the gateway passes on."""
+    """The largest result that the gateway passes on. 1 MiB unless set."""
     allowed_connection_profiles: list[SqlProfile] | None = optional()
     """SQL: the connections, each with the relations and limits that it allows."""
     reject_multi_statement: bool | None = optional()

@@ -1,0 +1,1 @@
+"""One client for each type of tool. Nothing here decides whether a call is allowed."""

@@ -1,0 +1,152 @@
+"""What an adapter is given, and how it fails."""
+
+import json
+import math
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from registry_compiler.adapters.secrets import Secrets
+from registry_compiler.diagnostics import RegistryError
+from registry_compiler.model.binding import Credential
+from registry_compiler.model.sql_policy import SqlPolicy
+from registry_compiler.model.tool import Operation, ToolFields
+from registry_compiler.model.wiring import Auth, Config, fill
+
+DEFAULT_RESULT_BYTES = 1 << 20
+
+
+class Fault(StrEnum):
+    """Why a call that the manifest allows gave no result."""
+
+    INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
+    CREDENTIAL_UNAVAILABLE = "CREDENTIAL_UNAVAILABLE"
+    EGRESS_NOT_ALLOWED = "EGRESS_NOT_ALLOWED"
+    RESTRICTION_NOT_ENFORCEABLE = "RESTRICTION_NOT_ENFORCEABLE"
+    UPSTREAM_ERROR = "UPSTREAM_ERROR"
+    TIMEOUT = "TIMEOUT"
+    RESULT_TOO_LARGE = "RESULT_TOO_LARGE"
+    INVALID_RESULT = "INVALID_RESULT"
+
+
+class CallError(RegistryError):
+    """A failed attempt.
+
+    `sent`: the tool may have acted. `transient`: another attempt may work, no sooner than `retry_after` seconds.
+    `stale`: the tool turned away an outdated token or session without acting, and the next attempt gets a new one.
+    """
+
+    def __init__(
+        self,
+        code: Fault,
+        message: str,
+        *,
+        sent: bool = False,
+        transient: bool = False,
+        stale: bool = False,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        self.code, self.sent, self.transient, self.stale, self.retry_after = code, sent, transient, stale, retry_after
+
+
+def too_large(limit: int) -> CallError:
+    message = f"the call ran, but its result is larger than {limit:,} bytes; ask for less"
+    return CallError(Fault.RESULT_TOO_LARGE, message, sent=True)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A tool's wiring as one binding uses it. Secrets are read when asked for, and remembered for redaction."""
+
+    tool: ToolFields[Any]
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    org: str = ""
+    credential: Credential | None = None
+    through_nango: bool = False
+    sql_policy: SqlPolicy | None = None
+    """The policy in force, with the chosen profile only."""
+    secrets: Secrets = field(default_factory=Secrets)
+
+    @cached_property
+    def config(self) -> Config:
+        if not self.tool.parameters:
+            return self.tool.config
+        values = self.tool.parameter_values(self.parameters)
+        return Config.model_validate(fill(self.tool.config.model_dump(mode="json"), values))
+
+    @property
+    def endpoint(self) -> str:
+        return str(fill(self.tool.endpoint or "", self.tool.parameter_values(self.parameters)))
+
+    @property
+    def auth(self) -> Auth:
+        return self.config.auth or Auth()
+
+    @property
+    def result_limit(self) -> int:
+        # A SQL server cuts its own results, and a second, lower limit would only lose them.
+        profiles = self.sql_policy.profiles if self.sql_policy else []
+        own = [2 * profile.response_size_limit_bytes for profile in profiles]
+        return self.config.max_result_bytes or max([DEFAULT_RESULT_BYTES, *own])
+
+    def variable(self, name: str) -> str:
+        # Secrets that are mounted from files often end in a newline.
+        if not (value := os.environ.get(name, "").strip()):
+            raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the variable {name} is not set")
+        return self.secrets.add(value)
+
+    def secret(self) -> str | None:
+        """The binding's credential, else the tool's own secret. A missing credential never falls back."""
+        if self.credential is None:
+            return self.variable(self.auth.env) if self.auth.env else None
+        if self.credential.env is None:
+            holder = "Nango, and the binding's kind is not nango" if self.credential.nango else "the host application"
+            raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"credential {self.credential.id} is held by {holder}")
+        return self.variable(self.credential.env)
+
+    def variables(self) -> dict[str, str]:
+        """Every declared variable. Of the SQL profiles' variables, only the chosen one's."""
+        names = set(self.tool.required_env_vars) - {self.auth.env}
+        if self.sql_policy:
+            names -= {profile.required_env_var for profile in self.config.allowed_connection_profiles or ()}
+            names.update(profile.required_env_var for profile in self.sql_policy.profiles if profile.required_env_var)
+        secret = None if self.through_nango else self.secret()
+        name = self.auth.env or (self.credential.env if self.credential else None)
+        own = {name: secret} if name and secret else {}
+        return {name: self.variable(name) for name in sorted(names - own.keys())} | own
+
+
+@dataclass
+class Call:
+    """One allowed call. The runner fills in `deadline` and `failures`."""
+
+    target: Target
+    operation: Operation
+    arguments: Mapping[str, Any]
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    """The same in every attempt."""
+    body: bytes | None = None
+    """For `webhook_in`: the delivery as it arrived."""
+    deadline: float = math.inf
+    failures: list[str] = field(default_factory=list)
+    """Why each attempt before the last failed."""
+
+    def argument(self, name: str) -> Any:
+        """Its value, else its schema's default, else None."""
+        if name in self.arguments:
+            return self.arguments[name]
+        schema = self.operation.input_schema
+        declared = schema.get("properties", {}).get(name) if isinstance(schema, dict) else None
+        return declared.get("default") if isinstance(declared, dict) else None
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON. JSON Schema takes 2.0 for an integer, and programs do not."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,198 @@
+"""One client session with an `mcp_stdio` or `mcp_http` tool, under the tool's restrictions."""
+
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import httpx2
+from anyio.abc import ByteReceiveStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.shared.message import SessionMessage
+from mcp.types import Implementation, jsonrpc_message_adapter
+
+from registry_compiler import __version__
+from registry_compiler.adapters.auth import Authenticator
+from registry_compiler.adapters.call import CallError, Fault, Target, too_large
+from registry_compiler.adapters.process import ending, spawn
+from registry_compiler.adapters.web import network_error, new_client, status_error
+from registry_compiler.diagnostics import printable
+
+log = logging.getLogger(__name__)
+
+# Tool lists are bounded by this too, so it is well above the usual result limit.
+_SMALLEST_MESSAGE_LIMIT = 16 << 20
+_LOG_LINE_BYTES = 1 << 16
+_EXIT_GRACE_SECONDS = 1
+# Other statuses can carry a JSON-RPC error, or tell the SDK to fall back to the older protocol.
+_REFUSING_STATUSES = (401, 403, 429, 502, 503, 504)
+
+
+@asynccontextmanager
+async def connect(target: Target) -> AsyncIterator[Client]:
+    """A session in whichever protocol generation the server speaks: `async with connect(Target(tool)) as client`.
+
+    Any failure of the server or the connection, then or later, leaves the block as a CallError. It sets no deadline.
+    """
+    transport = _stdio(target) if target.tool.type == "mcp_stdio" else _http(target)
+    identity = Implementation(name="registry-compiler", version=__version__)
+    try:
+        async with Client(transport, client_info=identity, cache=None, validate_tool_results=False) as client:
+            yield client
+    except Exception as error:
+        cause = _innermost(error)
+        if isinstance(cause, CallError | MCPError | httpx2.RequestError):
+            raise as_call_error(target, cause) from None
+        raise cause from None
+
+
+def _innermost(error: BaseException) -> BaseException:
+    """The one exception that matters in nested groups: our own, if there is one."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error
+    leaves = [_innermost(inner) for inner in error.exceptions]
+    return next((leaf for leaf in leaves if isinstance(leaf, CallError)), leaves[0])
+
+
+def as_call_error(target: Target, error: BaseException) -> CallError:
+    if isinstance(error, ConnectionClosedError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, _Carrier):
+        error = error.error
+    if isinstance(error, CallError):
+        error.args = (target.secrets.redact(str(error)),)
+        return error
+    if isinstance(error, httpx2.RequestError):
+        return network_error(error, httpx2.URL(target.endpoint).host)
+    if isinstance(error, SessionNotFoundError):
+        return CallError(Fault.UPSTREAM_ERROR, "the server has forgotten the session", stale=True)
+    message = f"the MCP server failed: {target.secrets.redact(str(error))[:4096]}"
+    return CallError(Fault.UPSTREAM_ERROR, message, sent=True, transient=isinstance(error, ConnectionClosedError))
+
+
+def _message_limit(target: Target) -> int:
+    # A result can come as text and as structured content, with each escaped.
+    return max(_SMALLEST_MESSAGE_LIMIT, 4 * target.result_limit)
+
+
+@asynccontextmanager
+async def _stdio(target: Target) -> AsyncIterator[Any]:
+    """The SDK's own transport has no bound on a line, passes stderr on unredacted, and hides that a server exited."""
+    incoming, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    write_stream, outgoing = anyio.create_memory_object_stream[SessionMessage]()
+    last_words: deque[str] = deque(maxlen=5)
+    silent = anyio.Event()
+
+    async def write() -> None:
+        assert process.stdin
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # `read` reports the exit
+            async for item in outgoing:
+                await process.stdin.send(
+                    item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+                )
+
+    async def read() -> None:
+        assert process.stdout
+        lines = BufferedByteReceiveStream(process.stdout)
+        try:
+            while True:
+                line = await lines.receive_until(b"\n", _message_limit(target))
+                # Servers print banners, and a session that is closing reads no more.
+                with suppress(ValueError, anyio.BrokenResourceError):
+                    await incoming.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+        except anyio.DelimiterNotFound:
+            raise too_large(target.result_limit) from None
+        except anyio.IncompleteRead:
+            with anyio.move_on_after(_EXIT_GRACE_SECONDS):
+                await silent.wait()
+                await process.wait()
+        status = process.returncode
+        ended = f"{target.tool.command} closed its output" if status is None else ending(target, status)
+        raise CallError(Fault.UPSTREAM_ERROR, "\n".join([ended, *last_words]), sent=True, transient=True)
+
+    async def relay_log() -> None:
+        assert process.stderr
+        await _log_lines(target, process.stderr, last_words.append)
+        silent.set()
+
+    async with incoming, read_stream, write_stream, outgoing, spawn(target, stdin=True) as process:
+        try:
+            async with anyio.create_task_group() as pipes:
+                for task in (write, read, relay_log):
+                    pipes.start_soon(task)
+                yield read_stream, write_stream
+                pipes.cancel_scope.cancel()
+        finally:
+            assert process.stdin
+            with anyio.move_on_after(_EXIT_GRACE_SECONDS, shield=True):
+                await process.stdin.aclose()
+                await process.wait()
+
+
+async def _log_lines(target: Target, stream: ByteReceiveStream, keep: Callable[[str], None]) -> None:
+    pending = b""
+    async for chunk in stream:
+        *lines, pending = (pending + chunk).split(b"\n")
+        pending = pending[:_LOG_LINE_BYTES]
+        for line in lines:
+            if text := printable(target.secrets.redact(line.decode(errors="replace")).rstrip()[:1000]):
+                keep(text)
+                log.info("%s: %s", target.tool.technical_name, text)
+
+
+class _Carrier(httpx2.RequestError):
+    """Takes a CallError through the SDK, which fails only the one request for an error of this type."""
+
+    def __init__(self, error: CallError) -> None:
+        super().__init__(str(error))
+        self.error = error
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, target: Target) -> None:
+        self._stream, self._target = stream, target
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = _message_limit(self._target)
+        async for chunk in self._stream:
+            if (room := room - len(chunk)) < 0:
+                raise _Carrier(too_large(self._target.result_limit))
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+@asynccontextmanager
+async def _http(target: Target) -> AsyncIterator[Any]:
+    """The SDK follows redirects within the endpoint's origin only, and each request passes `before`."""
+
+    async def before(request: httpx2.Request) -> None:
+        # A compressed answer would pass the bound on its size.
+        request.headers["Accept-Encoding"] = "identity"
+        try:
+            await authenticator.prove(target, request)
+        except CallError as error:
+            raise _Carrier(error) from None
+
+    async def after(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            if response.status_code in _REFUSING_STATUSES:
+                raise _Carrier(authenticator.rejected(target, response) or status_error(target, response))
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Bounded(response.stream, target)
+
+    async with new_client() as plain, new_client(event_hooks={"request": [before], "response": [after]}) as client:
+        authenticator = Authenticator(plain)
+        async with streamable_http_client(
+            target.endpoint,
+            http_client=client,
+            max_sse_event_size=_message_limit(target),
+            keep_open_on_network_error=True,
+        ) as streams:
+            yield streams

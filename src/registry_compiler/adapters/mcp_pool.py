@@ -1,0 +1,114 @@
+"""`mcp_stdio` and `mcp_http`: connections that stay open, each for one organisation, wiring and set of secrets."""
+
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.abc import TaskGroup
+from mcp import Client
+from mcp.types import CallToolResult
+
+from registry_compiler.adapters.call import Call, CallError, Fault, Target
+from registry_compiler.adapters.mcp_client import as_call_error, connect
+
+SQL_POLICY_KEY = "registry-compiler/sql-policy"
+MAX_CONNECTIONS = 256
+IDLE_SECONDS = 600
+START_SECONDS = 120
+_WIRING = {"technical_name", "type", "transport", "endpoint", "command", "config"}
+_WIRING |= {"network_restrictions", "filesystem_restrictions", "execution_restrictions"}
+
+
+@dataclass
+class _Connection:
+    target: Target
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    settled: anyio.Event = field(default_factory=anyio.Event)
+    ended: anyio.Event = field(default_factory=anyio.Event)
+    client: Client | None = None
+    error: CallError | None = None
+    calls: int = 0
+    retired: bool = False
+
+
+class McpPool:
+    """Each connection lives in a task of `tasks`, so that it outlasts the call that opened it."""
+
+    def __init__(self, tasks: TaskGroup) -> None:
+        self._tasks = tasks
+        # Least recently used first.
+        self._open: dict[tuple[object, ...], _Connection] = {}
+
+    async def run(self, call: Call) -> CallToolResult:
+        connection = self._connection(call.target)
+        connection.calls += 1
+        try:
+            # A call that gives up here leaves a slow server starting, ready for the next one.
+            await connection.settled.wait()
+            if connection.client is None:
+                error = connection.error or CallError(Fault.UPSTREAM_ERROR, "the MCP server did not start in time")
+                raise CallError(error.code, str(error), transient=error.transient, stale=error.stale)
+            connection.scope.deadline = float("inf")
+            return await self._ask(connection, connection.client, call)
+        finally:
+            call.target.secrets.include(connection.target.secrets)
+            connection.calls -= 1
+            if connection.client and not connection.calls:
+                connection.scope.deadline = anyio.current_time() + (0 if connection.retired else IDLE_SECONDS)
+
+    async def _ask(self, connection: _Connection, client: Client, call: Call) -> CallToolResult:
+        policy = call.target.sql_policy
+        meta = {SQL_POLICY_KEY: policy.model_dump(mode="json")} if policy else None
+        try:
+            return await client.call_tool(call.operation.name, dict(call.arguments), meta=meta)  # type: ignore[arg-type]
+        except anyio.get_cancelled_exc_class():
+            # A server that has missed a deadline may be stuck, and would hold up every later call.
+            connection.retired |= anyio.current_time() >= call.deadline
+            raise
+        except Exception as failure:
+            error = as_call_error(connection.target, failure)
+        connection.retired |= error.stale or error.transient
+        if error.transient and call.target.tool.type == "mcp_stdio":
+            await connection.ended.wait()  # for how the process ended
+        raise connection.error or error
+
+    def _connection(self, target: Target) -> _Connection:
+        credential = target.credential.id if target.credential else None
+        key = (
+            *(target.org, credential, target.tool.model_dump_json(include=_WIRING)),
+            *(tuple(target.parameters.items()), tuple(target.variables().items())),
+        )
+        connection = self._open.pop(key, None)
+        if connection is None or connection.retired or connection.scope.cancel_called:
+            self._make_room()
+            connection = _Connection(target)
+            self._tasks.start_soon(self._hold, key, connection)
+        self._open[key] = connection
+        return connection
+
+    def _make_room(self) -> None:
+        if len(self._open) < MAX_CONNECTIONS:
+            return
+        idle = next((key for key, connection in self._open.items() if not connection.calls), None)
+        if idle is None:
+            raise CallError(Fault.UPSTREAM_ERROR, f"all {MAX_CONNECTIONS} MCP connections are busy", transient=True)
+        self._open.pop(idle).scope.cancel()
+
+    async def _hold(self, key: tuple[object, ...], connection: _Connection) -> None:
+        connection.scope.deadline = anyio.current_time() + max(START_SECONDS, connection.target.tool.timeout_ms / 1000)
+        try:
+            with connection.scope:
+                async with connect(connection.target) as client:
+                    connection.client = client
+                    connection.scope.deadline = anyio.current_time() + IDLE_SECONDS
+                    connection.settled.set()
+                    try:
+                        await anyio.sleep_forever()
+                    finally:
+                        connection.retired = True
+        except Exception as error:
+            connection.error = as_call_error(connection.target, error)
+        finally:
+            if self._open.get(key) is connection:
+                del self._open[key]
+            connection.settled.set()
+            connection.ended.set()

@@ -1,0 +1,142 @@
+"""Runs an allowed call through its adapter: deadline, retries, result limit, output schema and redaction."""
+
+import json
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+import anyio
+import httpx2
+from mcp.types import CallToolResult, TextContent
+from pydantic_core import from_json, to_json
+
+from registry_compiler.adapters import cli, http_api, webhooks
+from registry_compiler.adapters.auth import Authenticator
+from registry_compiler.adapters.call import Call, CallError, Fault, too_large
+from registry_compiler.adapters.mcp_pool import McpPool
+from registry_compiler.adapters.web import new_client
+from registry_compiler.model.guardrails import writes
+from registry_compiler.model.tool import ToolType
+from registry_compiler.model.wiring import RetryPolicy
+from registry_compiler.schema import Validator, compile_schema
+
+Adapter = Callable[[Call], Awaitable[CallToolResult]]
+
+MAX_CALLS_AT_ONCE = 64
+FIRST_PAUSE_SECONDS = 0.2
+LONGEST_PAUSE_SECONDS = 10
+
+
+@asynccontextmanager
+async def open_runner() -> AsyncIterator["Runner"]:
+    """On exit every connection is closed and every process ended."""
+    async with new_client() as client, anyio.create_task_group() as tasks:
+        authenticator, pool = Authenticator(client), McpPool(tasks)
+        deliver = partial(webhooks.deliver, client, authenticator)
+        yield Runner(
+            {
+                "mcp_stdio": pool.run,
+                "mcp_http": pool.run,
+                "http_api": partial(http_api.run, client, authenticator),
+                "cli": cli.run,
+                "webhook_out": deliver,
+                "webhook_in": deliver,
+            }
+        )
+        tasks.cancel_scope.cancel()
+
+
+class Runner:
+    def __init__(self, adapters: dict[ToolType, Adapter]) -> None:
+        self._adapters = adapters
+        self._slots: WeakValueDictionary[tuple[str, str], anyio.Semaphore] = WeakValueDictionary()
+
+    async def run(self, call: Call) -> CallToolResult:
+        """Raises CallError. Neither it nor the result holds a secret."""
+        target, tool = call.target, call.target.tool
+        if target.through_nango and tool.type != "http_api":
+            raise CallError(Fault.UPSTREAM_ERROR, f"Nango carries http_api tools only, and this one is {tool.type}")
+        key = target.org, tool.technical_name
+        slots = self._slots.setdefault(key, anyio.Semaphore(MAX_CALLS_AT_ONCE, fast_acquire=True))
+        started = False
+        try:
+            with anyio.move_on_after(tool.timeout_ms / 1000) as scope:
+                call.deadline = scope.deadline
+                async with slots:
+                    started = True
+                    return _checked(call, await self._attempts(call))
+        except CallError as error:
+            error.args = (target.secrets.redact(str(error)),)
+            raise
+        outcome = "; it may still have taken effect" if started and _writes(call) else ""
+        raise CallError(Fault.TIMEOUT, f"no answer within {tool.timeout_ms} ms{outcome}", sent=started)
+
+    async def _attempts(self, call: Call) -> CallToolResult:
+        policy, renewed = call.target.tool.retry_policy, False
+        while True:
+            try:
+                return await self._adapters[call.target.tool.type](call)
+            except httpx2.InvalidURL:
+                raise CallError(Fault.UPSTREAM_ERROR, "the tool's URL is not valid") from None
+            except CallError as error:
+                if error.stale and not renewed:
+                    renewed = True
+                    continue
+                attempt = len(call.failures) + 1
+                wait = max(pause(policy, attempt), error.retry_after)
+                safe = error.transient and not (error.sent and _writes(call))
+                if not safe or attempt >= policy.max_attempts or anyio.current_time() + wait >= call.deadline:
+                    raise
+                call.failures.append(call.target.secrets.redact(f"{error.code}: {error}"))
+            await anyio.sleep(wait)
+
+
+def pause(policy: RetryPolicy, attempt: int) -> float:
+    """Seconds to wait after the failed attempt with this number."""
+    factor = {"none": 0, "fixed": 1, "linear": attempt, "exponential": 1 << (attempt - 1)}[policy.backoff]
+    seconds = min(FIRST_PAUSE_SECONDS * factor, LONGEST_PAUSE_SECONDS)
+    return random.uniform(seconds / 2, seconds) if policy.jitter else seconds
+
+
+def _writes(call: Call) -> bool:
+    return writes(call.operation.risk_level or call.target.tool.risk_level)
+
+
+def _checked(call: Call, result: CallToolResult) -> CallToolResult:
+    """What the caller may see. The server's `_meta` is about its own connection, and stays behind."""
+    target, structured = call.target, result.structured_content
+    sizes = [len(block.text.encode() if isinstance(block, TextContent) else to_json(block)) for block in result.content]
+    if max(sum(sizes), len(to_json(structured)) if structured else 0) > target.result_limit:
+        raise too_large(target.result_limit)
+    if call.operation.output_schema is not None and not result.is_error and call.body is None:
+        structured = _promised(call, result)
+    # Older clients take only an object here, and the text holds the same.
+    structured = structured if isinstance(structured, dict) else None
+    checked = CallToolResult(content=result.content, structured_content=structured, is_error=result.is_error)
+    if not target.secrets:
+        return checked
+    return CallToolResult.model_validate(target.secrets.redact(checked.model_dump(mode="json", exclude_unset=True)))
+
+
+def _promised(call: Call, result: CallToolResult) -> Any:
+    """The result as data, if it keeps the promise of the operation's output schema."""
+    value = result.structured_content
+    if value is None:
+        value = "".join(block.text for block in result.content if isinstance(block, TextContent))
+        with suppress(ValueError):
+            value = from_json(value, allow_inf_nan=False)
+    error = next(iter(_validator(json.dumps(call.operation.output_schema)).iter_errors(value)), None)
+    if error is None:
+        return value
+    place = "".join(f"/{step}" for step in error.instance_path)
+    detail = call.target.secrets.redact(error.message)[:500]
+    message = f"the call ran, but its result breaks the output schema{' at ' if place else ''}{place}: {detail}"
+    raise CallError(Fault.INVALID_RESULT, message, sent=True)
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: str) -> Validator:
+    return compile_schema(json.loads(schema))

@@ -1,0 +1,36 @@
+"""`webhook_out` and `webhook_in`, as Standard Webhooks describes them."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+import httpx2
+from mcp.types import CallToolResult, TextContent
+from standardwebhooks.webhooks import WebhookVerificationError
+
+from registry_compiler.adapters.auth import Authenticator, webhook_key
+from registry_compiler.adapters.call import DEFAULT_RESULT_BYTES, Call, Target
+from registry_compiler.adapters.web import send, status_error
+from registry_compiler.model.base import format_time
+
+
+async def deliver(client: httpx2.AsyncClient, authenticator: Authenticator, call: Call) -> CallToolResult:
+    """Post an event, or forward one that came in. A redirect counts as a failure."""
+    target = call.target
+    event = {"type": call.operation.name, "timestamp": format_time(datetime.now(UTC)), "data": call.arguments}
+    body = call.body or json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode()
+    request = client.build_request("POST", target.endpoint, content=body, headers={"Content-Type": "application/json"})
+    await authenticator.prove(target, request, call.id)
+    response = await send(client, target, request, limit=DEFAULT_RESULT_BYTES)
+    if not response.is_success:
+        raise status_error(target, response, response.text)
+    return CallToolResult(content=[TextContent(text=f"Delivered as {call.id} (HTTP {response.status_code})")])
+
+
+def fault_in_signature(target: Target, headers: Mapping[str, str], body: bytes) -> str | None:
+    """Why a delivery is not authentic or not recent, if so."""
+    try:
+        webhook_key(target).verify(body, dict(headers), json_parse=False)
+    except WebhookVerificationError as error:
+        return str(error).lower()
+    return None
