@@ -1,0 +1,82 @@
+"""`export`: a verified manifest in other forms."""
+
+import json
+from datetime import datetime
+
+import click
+
+from registry_compiler.cli.group import Commands
+from registry_compiler.cli.options import manifest_option, now_option, public_keys_option
+from registry_compiler.diagnostics import Refused, did_you_mean, listing, printable
+
+
+@click.group(
+    "export",
+    cls=Commands,
+    modules={"postgres": "registry_compiler.cli.export_postgres", "html": "registry_compiler.cli.export_html"},
+)
+def command() -> None:
+    """Write a verified manifest in another form."""
+
+
+def _tool_list(api: str, summary: str) -> None:
+    @command.command(
+        api,
+        help=f"""{summary}
+
+        It holds each operation that the organisation could be allowed to call, under its wire name. Inbound webhooks
+        are left out, as no model calls them.
+        """,
+    )
+    @manifest_option
+    @public_keys_option
+    @click.option("--org", required=True, metavar="ORG", help="The organisation whose tools to list.")
+    @click.option("--env", metavar="ENV", help="Refuse a manifest for any other environment.")
+    @click.option(
+        "--scope",
+        "scopes",
+        multiple=True,
+        metavar="SCOPE",
+        help="List only what a caller with these scopes could call. May be repeated. Without it, scopes hide nothing.",
+    )
+    @click.option("--only", multiple=True, metavar="TOOL", help="List only this tool. May be repeated.")
+    @now_option
+    def export(
+        manifest: str,
+        keys: tuple[str, ...],
+        org: str,
+        env: str | None,
+        scopes: tuple[str, ...],
+        only: tuple[str, ...],
+        now: datetime,
+    ) -> None:
+        from registry_compiler.model.tool import slug_of
+        from registry_compiler.runtime.loading import read_signed
+        from registry_compiler.runtime.policy import Policy
+        from registry_compiler.runtime.trust import check_fresh
+
+        policy = Policy(read_signed(manifest, keys, environment=env))
+        check_fresh(policy.header, now)
+        bound = policy.rows.bindings.get(org)
+        if bound is None:
+            raise Refused(
+                f"{org!r} has no binding in {policy.header.environment}",
+                did_you_mean(org, policy.rows.bindings, f"add one under bindings/{org}/ and build again"),
+            )
+        for name in only:
+            if slug_of(name) not in bound:
+                raise Refused(f"{org!r} has no binding of {name!r}", did_you_mean(name, bound))
+        slugs = [slug_of(name) for name in only] or list(bound)
+        for reason in {access.unreadable for slug in slugs for access in policy.accesses(org, slug)} - {None}:
+            click.echo(printable(f"warning: left out, as {reason}"), err=True)
+        needed = {scope for slug in slugs for grant in policy.grants(org, slug, now) for scope in grant.action.scopes}
+        if scopes and (lacking := sorted(needed.difference(scopes))):
+            click.echo(printable(f"note: left out operations that need: {listing(lacking)}"), err=True)
+        offers = policy.offers(org, scopes or needed, slugs, now)
+        tools = [getattr(offer, f"as_{api}")() for offer in offers if offer.type != "webhook_in"]
+        click.echo(json.dumps({"tools": tools} if api == "mcp" else tools, indent=2))
+
+
+_tool_list("openai", "Print an organisation's `tools` for OpenAI's Chat Completions.")
+_tool_list("anthropic", "Print an organisation's `tools` for Anthropic's Messages API.")
+_tool_list("mcp", "Print an organisation's tools as the result of MCP's `tools/list`.")

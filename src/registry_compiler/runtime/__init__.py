@@ -1,0 +1,9 @@
+"""Load a signed manifest, and decide each call of a tool by it."""
+
+from registry_compiler.diagnostics import ManifestError
+from registry_compiler.runtime.decision import Code, Decision
+from registry_compiler.runtime.limiter import Limiter
+from registry_compiler.runtime.offer import Offer
+from registry_compiler.runtime.registry import Registry
+
+__all__ = ["Code", "Decision", "Limiter", "ManifestError", "Offer", "Registry"]

@@ -1,0 +1,119 @@
+"""The answer to a call."""
+
+from copy import deepcopy
+from enum import StrEnum
+from functools import cached_property
+
+from registry_compiler.model.guardrails import AuditPolicy
+from registry_compiler.model.manifest import BindingRow, CredentialRow, OperationRow, ToolRow
+from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile
+from registry_compiler.runtime.access import Grant, deprecation
+
+
+class Code(StrEnum):
+    """In the order checked. Each compares equal to its name."""
+
+    MANIFEST_EXPIRED = "MANIFEST_EXPIRED"
+    TOOL_NOT_ALLOWED = "TOOL_NOT_ALLOWED"
+    RUNTIME_TOO_OLD = "RUNTIME_TOO_OLD"
+    OPERATION_NOT_ALLOWED = "OPERATION_NOT_ALLOWED"
+    MISSING_SCOPE = "MISSING_SCOPE"
+    INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
+    SQL_NOT_ALLOWED = "SQL_NOT_ALLOWED"
+    APPROVAL_REQUIRED = "APPROVAL_REQUIRED"
+    CONFIRMATION_REQUIRED = "CONFIRMATION_REQUIRED"
+    RATE_LIMITED = "RATE_LIMITED"
+    ALLOWED = "ALLOWED"
+
+
+class Decision:
+    """Whether a call may run and, if so, all that is needed to run it.
+
+    `tool`, `operation`, `binding` and `credential` are set once a binding is found to cover the operation, which is
+    for every code from MISSING_SCOPE on. They are copies, made when first read: changing one changes no later decision.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        reason: str,
+        row: ToolRow | None = None,
+        grant: Grant | None = None,
+        profile: SqlProfile | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        self._code = code
+        self._reason = reason
+        self._row = row
+        self._grant = grant
+        self._profile = profile
+        self._retry_after = retry_after
+
+    def __bool__(self) -> bool:
+        """So that `if registry.authorize(...)` cannot let a refused call through."""
+        return self.allowed
+
+    def __repr__(self) -> str:
+        return f"Decision({self._code}, {self._reason!r})"
+
+    @property
+    def allowed(self) -> bool:
+        return self._code is Code.ALLOWED
+
+    @property
+    def code(self) -> Code:
+        return self._code
+
+    @property
+    def reason(self) -> str:
+        """Written for the model that made the call. It names nothing of another organisation's."""
+        return self._reason
+
+    @property
+    def retry_after(self) -> float | None:
+        """For RATE_LIMITED, the seconds until a call would be allowed."""
+        return self._retry_after
+
+    @property
+    def version(self) -> str | None:
+        """The version that was judged, if the organisation is bound to one that can be read."""
+        return self._row.version if self._row else None
+
+    @property
+    def audit_policy(self) -> AuditPolicy | None:
+        """Known whenever `version` is."""
+        return self._row.audit_policy if self._row else None
+
+    @property
+    def deprecation(self) -> str | None:
+        """A notice to pass on, when the version is deprecated."""
+        return deprecation(self._grant.tool) if self._grant else None
+
+    @cached_property
+    def tool(self) -> ToolRow | None:
+        """The row, with the binding's parameters filled into `endpoint` and `config`, and only the called operation."""
+        if self._grant is None:
+            return None
+        return deepcopy(self._grant.tool.model_copy(update={"operations": [self._grant.action.row]}))
+
+    @property
+    def operation(self) -> OperationRow | None:
+        return self.tool.operations[0] if self.tool else None
+
+    @cached_property
+    def binding(self) -> BindingRow | None:
+        return deepcopy(self._grant.binding) if self._grant else None
+
+    @cached_property
+    def credential(self) -> CredentialRow | None:
+        """Where the binding's secret is found, never the secret."""
+        return deepcopy(self._grant.credential) if self._grant else None
+
+    @property
+    def sql_policy(self) -> SqlPolicy | None:
+        return self.tool.sql_policy if self.tool else None
+
+    @cached_property
+    def sql_profile(self) -> SqlProfile | None:
+        """The connection on which the call must run, with its limits, even when the call named none."""
+        return deepcopy(self._profile)

@@ -1,0 +1,134 @@
+"""Getting a manifest's bytes from a file or a URL. Nothing here trusts them."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from registry_compiler.diagnostics import ManifestError
+from registry_compiler.signing import MAX_ENVELOPE_BYTES
+
+DEFAULT_TIMEOUT = 10.0
+MAX_REDIRECTS = 5
+# Two writes within one tick of the file system's clock leave the same times, so recent times prove nothing.
+_SETTLED_SECONDS = 2
+
+
+class Unavailable(ManifestError):
+    """A manifest, key or state folder could not be read at all, so nothing was judged."""
+
+    exit_code = 2
+
+
+@dataclass(frozen=True)
+class Fetched:
+    envelope: bytes
+    tag: str | None
+    """Pass it to the next fetch to skip what has not changed."""
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    timeout: float = DEFAULT_TIMEOUT
+
+    @property
+    def is_url(self) -> bool:
+        return self.location.lower().startswith(("http://", "https://"))
+
+    def __str__(self) -> str:
+        """The location without the parts of a URL that may hold a secret."""
+        if not self.is_url:
+            return self.location
+        try:
+            url = urlsplit(self.location)
+        except ValueError:
+            return "the manifest's URL"
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    def fetch(self, tag: str | None = None) -> Fetched | None:
+        """None when the source still holds what `tag` came with."""
+        return self._download(tag) if self.is_url else self._read(tag)
+
+    def _read(self, tag: str | None) -> Fetched | None:
+        try:
+            with Path(self.location).open("rb") as file:
+                status = os.fstat(file.fileno())
+                stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+                if stamp == tag:
+                    return None
+                settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
+                _check_size(status.st_size)
+                # A pipe has no size, so the limit is checked while reading too.
+                envelope = _join(iter(partial(file.read, max(status.st_size, 2**20)), b""))
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Unavailable(
+                f"cannot read {self}: {cause}", "give the path or http(s) URL of an <env>.manifest.json"
+            ) from None
+        return Fetched(envelope, stamp if settled else None)
+
+    def _download(self, tag: str | None) -> Fetched | None:
+        import httpx2
+
+        deadline = time.monotonic() + self.timeout
+
+        def in_time(chunk: bytes) -> bytes:
+            if time.monotonic() > deadline:
+                raise httpx2.ReadTimeout("")
+            return chunk
+
+        def add_headers(request: httpx2.Request) -> None:
+            """Only the host that was named gets them, and not one that it redirects to."""
+            if (request.url.scheme, request.url.netloc) == (url.scheme, url.netloc):
+                request.headers.update(self.headers)
+            else:
+                for name in self.headers:
+                    request.headers.pop(name, None)
+
+        try:
+            url = httpx2.URL(self.location)
+            with (
+                httpx2.Client(
+                    timeout=self.timeout,
+                    follow_redirects=True,
+                    max_redirects=MAX_REDIRECTS,
+                    event_hooks={"request": [add_headers]},
+                ) as client,
+                client.stream("GET", url, headers={"If-None-Match": tag} if tag else {}) as response,
+            ):
+                if tag and response.status_code == 304:
+                    return None
+                if response.status_code != 200:
+                    raise Unavailable(
+                        f"cannot fetch {self}: it answered {response.status_code}",
+                        "check the URL, and the headers that a private host needs",
+                    )
+                etag = response.headers.get("ETag", "")
+                return Fetched(_join(map(in_time, response.iter_bytes())), etag if etag.isascii() else None)
+        except httpx2.TimeoutException:
+            cause = f"no whole answer within {self.timeout:g} s"
+        except (httpx2.LocalProtocolError, httpx2.InvalidURL, ValueError):
+            # The library's message would quote the header or URL, and with it a token.
+            cause = "the URL or a header is malformed"
+        except (httpx2.HTTPError, OSError) as error:
+            cause = str(error) or type(error).__name__
+        raise Unavailable(f"cannot fetch {self}: {cause}", "check the URL, and that its host is up")
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_ENVELOPE_BYTES:
+        raise ManifestError(f"the manifest is larger than {MAX_ENVELOPE_BYTES >> 20} MiB")
+
+
+def _join(chunks: Iterable[bytes]) -> bytes:
+    kept, size = [], 0
+    for chunk in chunks:
+        size += len(chunk)
+        _check_size(size)
+        kept.append(chunk)
+    return b"".join(kept)

@@ -1,0 +1,222 @@
+"""The manifest in force, and how a newer one takes its place."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from threading import Event, Lock, Thread
+from typing import Any, Self
+
+from registry_compiler.diagnostics import ManifestError, printable
+from registry_compiler.model.base import format_time
+from registry_compiler.model.manifest import Header
+from registry_compiler.runtime import trust
+from registry_compiler.runtime.decision import Decision
+from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, Source
+from registry_compiler.runtime.limiter import Limiter, MemoryLimiter
+from registry_compiler.runtime.loading import Key, Location, read_keys
+from registry_compiler.runtime.offer import Offer
+from registry_compiler.runtime.policy import Policy
+from registry_compiler.runtime.state import State, log
+from registry_compiler.signing import PublicKey
+
+_WARN_EVERY = timedelta(hours=1)
+
+
+class Registry:
+    """Decides calls by a signed manifest. Make one with `Registry.load`, and share it between threads."""
+
+    def __init__(
+        self,
+        source: Source,
+        keys: Sequence[PublicKey],
+        environment: str,
+        name: str | None,
+        clock: Callable[[], datetime],
+        limiter: Limiter,
+        state: State | None,
+    ) -> None:
+        self._source, self._keys, self._clock, self._limiter, self._state = source, keys, clock, limiter, state
+        self._tag: str | None = None
+        self._last_error: ManifestError | None = None
+        self._refreshing, self._closed = Lock(), Event()
+        saved = state.restore(keys, name) if state else None
+        try:
+            fetched = source.fetch()
+            assert fetched is not None
+            signed = trust.open_envelope(fetched.envelope, keys)
+        except ManifestError as error:
+            if saved is None:
+                raise
+            try:
+                trust.check_fresh(saved.header, clock())
+            except ManifestError as stale:
+                raise ManifestError(f"{error}; the saved copy cannot be used, as {stale}", error.fix) from None
+            self._adopt(Policy(saved))
+            self._report(error)
+        else:
+            trust.check_audience(signed.header, environment, name)
+            self._accept(signed, fetched, saved)
+        self._warn_of_expiry(clock())
+
+    @classmethod
+    def load(
+        cls,
+        source: Location,
+        keys: Key | Iterable[Key],
+        environment: str,
+        *,
+        name: str | None = None,
+        clock: Callable[[], datetime] | None = None,
+        limiter: Limiter | None = None,
+        state_dir: Location | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        refresh_every: float | None = None,
+    ) -> Self:
+        """Fetch and verify the manifest at a path or an http(s) URL. Raises ManifestError.
+
+        `keys` are the trusted public keys, as paths or PEM text; one of them must have signed it. `name` is the
+        registry's. `clock` returns an aware datetime. `state_dir` keeps the last good manifest across restarts.
+        `headers` and `timeout` (seconds) are for a URL. `refresh_every` (seconds) refreshes in a thread until `close`.
+        """
+        clock = clock or partial(datetime.now, UTC)
+        if not environment:
+            raise ValueError("environment must name the environment that the manifest is for")
+        if clock().utcoffset() is None:
+            raise ValueError("clock must return an aware datetime, such as datetime.now(UTC)")
+        if refresh_every is not None and not refresh_every > 0:
+            raise ValueError("refresh_every must be a positive number of seconds")
+        registry = cls(
+            Source(os.fspath(source), dict(headers or {}), timeout),
+            read_keys(keys),
+            environment,
+            name,
+            clock,
+            MemoryLimiter() if limiter is None else limiter,
+            None if state_dir is None else State(Path(state_dir), environment),
+        )
+        if refresh_every is not None:
+            Thread(target=registry._keep_fresh, args=[refresh_every], name="manifest-refresh", daemon=True).start()
+        return registry
+
+    @property
+    def header(self) -> Header:
+        """Which manifest is in force: its registry, environment, sequence, dates and commit."""
+        return self._policy.header
+
+    @property
+    def last_error(self) -> ManifestError | None:
+        """Why the latest attempt to load the source failed, or None if it worked."""
+        return self._last_error
+
+    def authorize(
+        self,
+        org: str,
+        tool: str,
+        operation: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        scopes: Iterable[str] = (),
+        major: int | None = None,
+        approved: bool = False,
+        confirmed: bool = False,
+        dry_run: bool = False,
+    ) -> Decision:
+        """Decide one call. `tool` is a technical name or a slug, and `major` defaults to the binding's.
+
+        `approved` says that an expert approved this call, and `confirmed` that the caller's user did; approval counts
+        as both. An allowed call counts against the rate limit. With `dry_run` the limit is neither checked nor spent.
+        """
+        now = self._clock()
+        self._warn_of_expiry(now)
+        given = {} if arguments is None else arguments
+        limiter = None if dry_run else self._limiter
+        return self._policy.decide(org, tool, operation, given, scopes, major, approved, confirmed, now, limiter)
+
+    def tools_for(self, org: str, *, scopes: Iterable[str] = (), only: Iterable[str] | None = None) -> list[Offer]:
+        """Each operation that a caller with these scopes could be allowed now. `only` narrows it to some tools."""
+        return self._policy.offers(org, scopes, only, self._clock())
+
+    def resolve(self, org: str, name: str) -> tuple[str, str]:
+        """The `tool` and `operation` to authorize for a name that a model called.
+
+        There is always an answer: for a name that is unknown or disabled, `authorize` gives the refusal.
+        """
+        return self._policy.resolve(org, name)
+
+    def refresh(self) -> bool:
+        """Take a newer manifest from the source, and say whether there was one.
+
+        Raises ManifestError, and keeps the last good manifest, when the source is down or its manifest is refused.
+        """
+        with self._refreshing:
+            before = self._policy
+            try:
+                if fetched := self._source.fetch(self._tag):
+                    self._accept(trust.open_envelope(fetched.envelope, self._keys), fetched, before.signed, before)
+                else:
+                    trust.check_fresh(before.header, self._clock())
+            except ManifestError as error:
+                self._report(error)
+                raise
+            finally:
+                self._warn_of_expiry(self._clock())
+            self._last_error = None
+            return self._policy is not before
+
+    def close(self) -> None:
+        """Stop refreshing in the background. Calls are still decided."""
+        self._closed.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _accept(
+        self, signed: trust.Signed, fetched: Fetched, last: trust.Signed | None, in_force: Policy | None = None
+    ) -> None:
+        if last is not None:
+            trust.check_order(signed, last)
+        trust.check_fresh(signed.header, self._clock())
+        if in_force is None or signed.position != in_force.signed.position:
+            self._adopt(Policy(signed))
+        # A revocation must take effect even when the disk is full, so saving comes second. It is tried again next time.
+        if self._state:
+            self._state.save(signed, fetched.envelope)
+        self._tag = fetched.tag
+
+    def _adopt(self, policy: Policy) -> None:
+        """One assignment swaps it in, and a call reads it once, so no call sees parts of two manifests."""
+        issued, expires = policy.header.issued_at, policy.header.expires_at
+        self._warn_at = None if expires is None else expires - (expires - issued) / 4
+        self._policy = policy
+
+    def _report(self, error: ManifestError) -> None:
+        if str(error) != str(self._last_error):
+            log.warning("%s; the manifest in force has %s", printable(str(error)), trust.place_of(self.header))
+        self._last_error = error
+
+    def _warn_of_expiry(self, now: datetime) -> None:
+        due = self._warn_at
+        if due is not None and now >= due and (expires := self.header.expires_at):
+            self._warn_at = now + _WARN_EVERY
+            tense = "expires" if now < expires else "expired"
+            log.warning(
+                "the manifest %s at %s, and from then on every call is refused; publish a new one",
+                tense,
+                format_time(expires),
+            )
+
+    def _keep_fresh(self, interval: float) -> None:
+        while not self._closed.wait(interval):
+            try:
+                self.refresh()
+            except ManifestError:
+                continue  # logged, and kept in last_error
+            except Exception:
+                # If this thread ended, revocations would stop arriving with nothing to show it.
+                log.exception("refreshing the manifest failed")

@@ -1,0 +1,72 @@
+"""The last good manifest, kept across restarts.
+
+Each manifest gets a file named for its position, and older files go only once it is written. So processes that share
+the folder need no lock, and a slow one cannot lower the floor that a faster one has raised.
+"""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from registry_compiler.diagnostics import ManifestError
+from registry_compiler.files import write_atomically
+from registry_compiler.runtime import trust
+from registry_compiler.runtime.fetching import Unavailable
+from registry_compiler.signing import PublicKey
+
+log = logging.getLogger("registry_compiler.runtime")
+
+
+@dataclass(frozen=True)
+class State:
+    folder: Path
+    environment: str
+
+    def _files(self) -> list[tuple[tuple[int, int], Path]]:
+        """Newest first."""
+        name = re.compile(rf"{re.escape(self.environment)}\.([0-9]+)\.([0-9]+)\.json")
+        found = ((name.fullmatch(path.name), path) for path in self.folder.iterdir())
+        return sorted((((int(match[1]), int(match[2])), path) for match, path in found if match), reverse=True)
+
+    def restore(self, keys: Sequence[PublicKey], name: str | None) -> trust.Signed | None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for _, path in self._files():
+                try:
+                    signed = trust.open_envelope(path.read_bytes(), keys)
+                except FileNotFoundError:
+                    if path.is_symlink():
+                        raise
+                    return self.restore(keys, name)  # another process has just saved a newer one
+                except ManifestError as error:
+                    # Dropping a key must also drop a floor that whoever stole it may have raised.
+                    log.warning("ignoring the saved manifest %s: %s", path, error)
+                    continue
+                try:
+                    trust.check_audience(signed.header, self.environment, name)
+                except ManifestError as error:
+                    raise ManifestError(f"{path}: {error}", "give each registry a state folder of its own") from None
+                return signed
+        except OSError as error:
+            raise self._unusable(error) from None
+        return None
+
+    def save(self, signed: trust.Signed, envelope: bytes) -> None:
+        position = signed.header.sequence, int(signed.header.issued_at.timestamp())
+        path = self.folder / f"{self.environment}.{position[0]}.{position[1]}.json"
+        try:
+            if not path.exists() or path.read_bytes() != envelope:
+                write_atomically({path: envelope})
+            for other, older in self._files():
+                if other < position:
+                    older.unlink(missing_ok=True)
+        except OSError as error:
+            raise self._unusable(error) from None
+
+    def _unusable(self, error: OSError) -> Unavailable:
+        return Unavailable(
+            f"cannot keep the last good manifest in {self.folder}: {error.strerror}",
+            "use a folder that this process may read and write",
+        )

@@ -1,0 +1,110 @@
+"""Whether a manifest is signed, meant for us, fresh, and no older than the last one. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from registry_compiler import signing
+from registry_compiler.diagnostics import ManifestError, printable
+from registry_compiler.model.base import format_time
+from registry_compiler.model.manifest import FORMAT_VERSION, Header
+
+CLOCK_SKEW = timedelta(minutes=5)
+UPGRADE = "upgrade registry-compiler to the version that built the manifest"
+
+
+@dataclass(frozen=True)
+class Signed:
+    """A payload that a trusted key signed. Only its header has been validated."""
+
+    header: Header
+    payload: bytes = field(repr=False)
+    data: dict[str, Any] = field(repr=False)
+
+    @property
+    def position(self) -> tuple[int, datetime]:
+        return self.header.sequence, self.header.issued_at
+
+
+def first_problem(error: ValidationError) -> str:
+    """Names the field and never its value."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    place = printable(".".join(str(key) for key in problem["loc"])[:200])
+    state = {"extra_forbidden": "is unknown", "missing": "is missing"}.get(problem["type"], "has an unknown value")
+    return f"the field {place} {state}"
+
+
+def open_envelope(envelope: bytes, keys: Sequence[signing.PublicKey]) -> Signed:
+    """Verify first, and then parse those same bytes."""
+    payload = signing.verify(envelope, keys)
+    try:
+        data = from_json(payload, allow_inf_nan=False)
+    except ValueError as error:
+        raise ManifestError(f"the signed payload is not JSON that can be read: {error}", "build it again") from None
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if type(version) is not int:
+        raise ManifestError("the signed payload has no format_version, so it is not a manifest")
+    if version != FORMAT_VERSION:
+        raise ManifestError(
+            f"the manifest has format_version {version}, and this runtime reads {FORMAT_VERSION}", UPGRADE
+        )
+    try:
+        return Signed(Header.model_validate(data), payload, data)
+    except ValidationError as error:
+        raise ManifestError(f"the manifest's header cannot be read: {first_problem(error)}", UPGRADE) from None
+
+
+def check_audience(header: Header, environment: str | None, name: str | None) -> None:
+    if environment is not None and header.environment != environment:
+        raise ManifestError(
+            f"the manifest is for the environment {header.environment!r}, not {environment!r}",
+            f"use {environment}.manifest.json",
+        )
+    if name is not None and header.registry != name:
+        raise ManifestError(
+            f"the manifest is from the registry {header.registry!r}, not {name!r}",
+            "check where it came from, and `name` in registry.yaml",
+        )
+
+
+def expiry(header: Header, now: datetime) -> str | None:
+    """Why the manifest is no longer obeyed, if so."""
+    if header.expires_at is None or now < header.expires_at:
+        return None
+    return f"the manifest expired at {format_time(header.expires_at)}"
+
+
+def check_issued(header: Header, now: datetime) -> None:
+    if header.issued_at - now > CLOCK_SKEW:
+        raise ManifestError(
+            f"the manifest is dated {format_time(header.issued_at)}, which is in the future: it is {format_time(now)}",
+            "check this machine's clock, and the clock or --now of the build",
+        )
+
+
+def check_fresh(header: Header, now: datetime) -> None:
+    check_issued(header, now)
+    if reason := expiry(header, now):
+        raise ManifestError(reason, "publish or build a new one")
+
+
+def check_order(new: Signed, last: Signed) -> None:
+    check_audience(new.header, last.header.environment, last.header.registry)
+    if new.position < last.position:
+        raise ManifestError(
+            f"the manifest ({place_of(new.header)}) is older than the last one accepted ({place_of(last.header)})",
+            "to undo a change, revert it in the registry and publish again",
+        )
+    if new.position == last.position and new.payload != last.payload:
+        raise ManifestError(
+            f"the manifest differs from the last one accepted, but has the same position ({place_of(new.header)})",
+            "publish or build it again, so that it comes later",
+        )
+
+
+def place_of(header: Header) -> str:
+    return f"sequence {header.sequence}, issued {format_time(header.issued_at)}"
