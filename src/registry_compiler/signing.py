@@ -17,12 +17,22 @@ __all__ = ["PrivateKey", "PublicKey"]
 PAYLOAD_TYPE = "application/vnd.registry-compiler.manifest+json"
 MAX_SIGNATURES = 16
 MAX_ENVELOPE_BYTES = 256 * 2**20
+_MAX_ENVELOPE_VALUES = 1000
 
 _NEW_KEY = "make a pair with `registry-compiler keygen --out PATH`"
 
 
+def _one_pem(pem: bytes, name: str) -> bytes:
+    """As ASCII: PowerShell's `>` writes UTF-16."""
+    pem = pem.decode(json.detect_encoding(pem), errors="replace").encode("ascii", errors="ignore")
+    if pem.count(b"-----BEGIN") > 1:
+        raise RegistryError(f"{name} holds more than one key", "give each key a file of its own")
+    return pem
+
+
 def private_key(pem: bytes, name: str) -> PrivateKey:
     """`name` says where the key came from, for errors."""
+    pem = _one_pem(pem, name)
     if b"PUBLIC KEY" in pem:
         raise RegistryError(f"{name} is a public key", "sign with the private one, the .pem file")
     try:
@@ -36,6 +46,7 @@ def private_key(pem: bytes, name: str) -> PrivateKey:
 
 def public_key(pem: bytes, name: str) -> PublicKey:
     """`name` says where the key came from, for errors."""
+    pem = _one_pem(pem, name)
     if b"PRIVATE KEY" in pem:
         raise RegistryError(f"{name} is a private key", "use the public one, the .pub file, and keep this one secret")
     try:
@@ -78,11 +89,20 @@ def sign(payload: bytes, keys: Iterable[PrivateKey]) -> bytes:
     return b'{"payloadType": "%s", "signatures": %s, "payload": "%s"}\n' % parts
 
 
+def check_size(size: int) -> None:
+    if size > MAX_ENVELOPE_BYTES:
+        raise ManifestError(
+            f"the manifest is larger than {MAX_ENVELOPE_BYTES >> 20} MiB", "check that it is a manifest"
+        )
+
+
 def verify(envelope: bytes, keys: Sequence[PublicKey]) -> bytes:
     """The payload, if one of `keys` signed it. `keyid` is only a hint, so every pair is tried."""
-    if len(envelope) > MAX_ENVELOPE_BYTES:
-        raise ManifestError(f"the manifest is larger than {MAX_ENVELOPE_BYTES >> 20} MiB")
+    check_size(len(envelope))
     try:
+        # Nobody has vouched for these bytes yet, and a long list would take many times its size in memory.
+        if envelope.count(b",") > _MAX_ENVELOPE_VALUES:
+            raise ValueError
         fields = json.loads(envelope)
         payload_type, payload = fields["payloadType"], _decode(fields["payload"])
         signatures = [_decode(signature["sig"]) for signature in fields["signatures"]]

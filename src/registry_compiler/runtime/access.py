@@ -62,6 +62,11 @@ class Grant:
             return profiles if len(profiles) == 1 else []
         return [profile for profile in profiles if profile.profile in allowed]
 
+    @property
+    def is_usable(self) -> bool:
+        """False when no arguments could pass."""
+        return self.action.row.input_schema is not False and (self.tool.sql_policy is None or bool(self.profiles))
+
 
 def deprecation(tool: ToolRow) -> str | None:
     if tool.state != "deprecated":

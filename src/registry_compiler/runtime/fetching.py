@@ -3,15 +3,17 @@
 import os
 import time
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from urllib.parse import urlsplit
 
 from registry_compiler.diagnostics import ManifestError
-from registry_compiler.signing import MAX_ENVELOPE_BYTES
+from registry_compiler.signing import check_size
 
-DEFAULT_TIMEOUT = 10.0
+DEFAULT_TIMEOUT = 30.0
 MAX_REDIRECTS = 5
 # Two writes within one tick of the file system's clock leave the same times, so recent times prove nothing.
 _SETTLED_SECONDS = 2
@@ -52,7 +54,25 @@ class Source:
 
     def fetch(self, tag: str | None = None) -> Fetched | None:
         """None when the source still holds what `tag` came with."""
-        return self._download(tag) if self.is_url else self._read(tag)
+        if not self.is_url:
+            return self._read(tag)
+        # The client's timeout is for each read, so a host that trickles its headers would never meet it.
+        answer: Future[Fetched | None] = Future()
+
+        def download() -> None:
+            try:
+                answer.set_result(self._download(tag))
+            except Exception as error:
+                answer.set_exception(error)
+
+        Thread(target=download, name="manifest-download", daemon=True).start()
+        try:
+            return answer.result(self.timeout)
+        except TimeoutError:
+            raise self._down(f"no whole answer within {self.timeout:g} s") from None
+
+    def _down(self, cause: str) -> Unavailable:
+        return Unavailable(f"cannot fetch {self}: {cause}", "check the URL, and the headers that a private host needs")
 
     def _read(self, tag: str | None) -> Fetched | None:
         try:
@@ -62,7 +82,7 @@ class Source:
                 if stamp == tag:
                     return None
                 settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
-                _check_size(status.st_size)
+                check_size(status.st_size)
                 # A pipe has no size, so the limit is checked while reading too.
                 envelope = _join(iter(partial(file.read, max(status.st_size, 2**20)), b""))
         except (OSError, ValueError) as error:
@@ -104,31 +124,22 @@ class Source:
                 if tag and response.status_code == 304:
                     return None
                 if response.status_code != 200:
-                    raise Unavailable(
-                        f"cannot fetch {self}: it answered {response.status_code}",
-                        "check the URL, and the headers that a private host needs",
-                    )
+                    raise self._down(f"it answered {response.status_code}")
                 etag = response.headers.get("ETag", "")
                 return Fetched(_join(map(in_time, response.iter_bytes())), etag if etag.isascii() else None)
         except httpx2.TimeoutException:
-            cause = f"no whole answer within {self.timeout:g} s"
+            raise TimeoutError from None
         except (httpx2.LocalProtocolError, httpx2.InvalidURL, ValueError):
             # The library's message would quote the header or URL, and with it a token.
-            cause = "the URL or a header is malformed"
+            raise self._down("the URL or a header is malformed") from None
         except (httpx2.HTTPError, OSError) as error:
-            cause = str(error) or type(error).__name__
-        raise Unavailable(f"cannot fetch {self}: {cause}", "check the URL, and that its host is up")
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_ENVELOPE_BYTES:
-        raise ManifestError(f"the manifest is larger than {MAX_ENVELOPE_BYTES >> 20} MiB")
+            raise self._down(str(error) or type(error).__name__) from None
 
 
 def _join(chunks: Iterable[bytes]) -> bytes:
     kept, size = [], 0
     for chunk in chunks:
         size += len(chunk)
-        _check_size(size)
+        check_size(size)
         kept.append(chunk)
     return b"".join(kept)

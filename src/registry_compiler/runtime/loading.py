@@ -13,6 +13,8 @@ from registry_compiler.model.manifest import Manifest
 from registry_compiler.runtime import trust
 from registry_compiler.runtime.fetching import Source, Unavailable
 
+_MAX_KEY_BYTES = 2**16
+
 Location = str | os.PathLike[str]
 Key = Location | bytes
 """The path of a PEM public key, or the PEM text itself."""
@@ -31,7 +33,8 @@ def _read_key(key: Key, number: int) -> signing.PublicKey:
     try:
         if isinstance(key, bytes):
             return signing.public_key(key, f"key {number}")
-        return signing.public_key(Path(key).read_bytes(), os.fspath(key))
+        with Path(key).open("rb") as file:
+            return signing.public_key(file.read(_MAX_KEY_BYTES), os.fspath(key))
     except OSError as error:
         raise Unavailable(
             f"cannot read the key {error.filename}: {error.strerror}",

@@ -76,9 +76,10 @@ class Policy:
         profile = None
         if row.sql_policy is not None:
             assert isinstance(arguments, dict)
-            profile = judge_sql(grant, row.sql_policy, arguments)
-            if isinstance(profile, str):
-                return Decision(Code.SQL_NOT_ALLOWED, profile, row, grant)
+            verdict = judge_sql(grant, row.sql_policy, arguments)
+            if isinstance(verdict, str):
+                return Decision(Code.SQL_NOT_ALLOWED, verdict, row, grant)
+            profile = verdict
         if not approved:
             if grant.needs_approval:
                 reason = f"{operation} goes through a write binding, so an expert must approve each call"
@@ -115,7 +116,7 @@ class Policy:
             offer_of(grant)
             for slug in sorted(slugs)
             for grant in self.grants(org, slug, now)
-            if grant.action.scopes <= held and (grant.tool.sql_policy is None or grant.profiles)
+            if grant.action.scopes <= held and grant.is_usable
         ]
 
     def resolve(self, org: str, name: str) -> tuple[str, str]:
@@ -143,13 +144,11 @@ class Policy:
 def _grant(accesses: list[Access], operation: str, now: datetime) -> Grant | None:
     in_doubt = False
     for access in accesses:
-        if access.closed_at(now):
-            continue
         action = access.action(operation)
         if access.unreadable:
             # The read binding may be the one meant for this call, and the write binding must not stand in for it.
-            in_doubt = action is not None or access.actions is None
-        elif action is not None and access.tool is not None and access.binding is not None:
+            in_doubt = _may_name(access, operation)
+        elif action and access.tool and access.binding and not access.closed_at(now):
             if operation in access.tool.disabled_operations or (in_doubt and not writes(action.row.risk_level)):
                 return None
             return Grant(access.tool, action, access.binding, access.credential)
@@ -165,7 +164,7 @@ def _grants(accesses: list[Access], now: datetime) -> Iterator[Grant]:
 def _refusal(accesses: list[Access], operation: str, now: datetime) -> Decision:
     """Why no binding gives the operation: the first code that applies."""
     for access in accesses:
-        if (reason := access.closed_at(now)) and (len(accesses) == 1 or _may_name(access, operation)):
+        if (reason := access.closed_at(now)) and _may_name(access, operation):
             return Decision(Code.TOOL_NOT_ALLOWED, reason, access.tool)
     live = [access for access in accesses if not access.closed_at(now)]
     if not live:
@@ -173,8 +172,8 @@ def _refusal(accesses: list[Access], operation: str, now: datetime) -> Decision:
     for access in live:
         if access.unreadable:
             return Decision(Code.RUNTIME_TOO_OLD, access.unreadable, access.tool)
-    row = live[-1].tool
-    assert row is not None
+    rows = [access.tool for access in live if access.tool]
+    row = next((row for row in rows if row.operation(operation)), rows[0])
     allowed = [grant.action.row.name for grant in _grants(live, now)]
     declared = row.operation(operation)
     if declared is None:

@@ -57,7 +57,11 @@ class Registry:
             self._report(error)
         else:
             trust.check_audience(signed.header, environment, name)
-            self._accept(signed, fetched, saved)
+            if saved is not None:
+                trust.check_order(signed, saved)
+            trust.check_fresh(signed.header, clock())
+            self._adopt(Policy(signed))
+            self._remember(signed, fetched)
         self._warn_of_expiry(clock())
 
     @classmethod
@@ -154,16 +158,22 @@ class Registry:
         with self._refreshing:
             before = self._policy
             try:
-                if fetched := self._source.fetch(self._tag):
-                    self._accept(trust.open_envelope(fetched.envelope, self._keys), fetched, before.signed, before)
-                else:
-                    trust.check_fresh(before.header, self._clock())
+                fetched = self._source.fetch(self._tag)
+                signed = trust.open_envelope(fetched.envelope, self._keys) if fetched else before.signed
+                trust.check_order(signed, before.signed)
+                trust.check_fresh(signed.header, self._clock())
+                if signed.position != before.signed.position:
+                    self._adopt(Policy(signed))
+                if fetched:
+                    self._remember(signed, fetched)
+                self._last_error = None
             except ManifestError as error:
                 self._report(error)
-                raise
+                # A revocation takes effect even when it cannot be saved. The next refresh tries to save it again.
+                if self._policy is before:
+                    raise
             finally:
                 self._warn_of_expiry(self._clock())
-            self._last_error = None
             return self._policy is not before
 
     def close(self) -> None:
@@ -176,15 +186,7 @@ class Registry:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _accept(
-        self, signed: trust.Signed, fetched: Fetched, last: trust.Signed | None, in_force: Policy | None = None
-    ) -> None:
-        if last is not None:
-            trust.check_order(signed, last)
-        trust.check_fresh(signed.header, self._clock())
-        if in_force is None or signed.position != in_force.signed.position:
-            self._adopt(Policy(signed))
-        # A revocation must take effect even when the disk is full, so saving comes second. It is tried again next time.
+    def _remember(self, signed: trust.Signed, fetched: Fetched) -> None:
         if self._state:
             self._state.save(signed, fetched.envelope)
         self._tag = fetched.tag

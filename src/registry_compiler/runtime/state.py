@@ -4,6 +4,7 @@ Each manifest gets a file named for its position, and older files go only once i
 the folder need no lock, and a slow one cannot lower the floor that a faster one has raised.
 """
 
+import hashlib
 import logging
 import re
 from collections.abc import Sequence
@@ -24,9 +25,9 @@ class State:
     folder: Path
     environment: str
 
-    def _files(self) -> list[tuple[tuple[int, int], Path]]:
+    def _files(self, owner: str = "[0-9a-f]+") -> list[tuple[tuple[int, int], Path]]:
         """Newest first."""
-        name = re.compile(rf"{re.escape(self.environment)}\.([0-9]+)\.([0-9]+)\.json")
+        name = re.compile(rf"{re.escape(self.environment)}\.{owner}\.([0-9]+)\.([0-9]+)\.json")
         found = ((name.fullmatch(path.name), path) for path in self.folder.iterdir())
         return sorted((((int(match[1]), int(match[2])), path) for match, path in found if match), reverse=True)
 
@@ -44,22 +45,20 @@ class State:
                     # Dropping a key must also drop a floor that whoever stole it may have raised.
                     log.warning("ignoring the saved manifest %s: %s", path, error)
                     continue
-                try:
-                    trust.check_audience(signed.header, self.environment, name)
-                except ManifestError as error:
-                    raise ManifestError(f"{path}: {error}", "give each registry a state folder of its own") from None
-                return signed
+                if signed.header.environment == self.environment and name in (None, signed.header.registry):
+                    return signed
         except OSError as error:
             raise self._unusable(error) from None
         return None
 
     def save(self, signed: trust.Signed, envelope: bytes) -> None:
         position = signed.header.sequence, int(signed.header.issued_at.timestamp())
-        path = self.folder / f"{self.environment}.{position[0]}.{position[1]}.json"
+        owner = hashlib.sha256(signed.header.registry.encode()).hexdigest()[:12]
+        path = self.folder / f"{self.environment}.{owner}.{position[0]}.{position[1]}.json"
         try:
             if not path.exists() or path.read_bytes() != envelope:
                 write_atomically({path: envelope})
-            for other, older in self._files():
+            for other, older in self._files(owner):
                 if other < position:
                     older.unlink(missing_ok=True)
         except OSError as error:

@@ -62,7 +62,7 @@ def check_audience(header: Header, environment: str | None, name: str | None) ->
     if environment is not None and header.environment != environment:
         raise ManifestError(
             f"the manifest is for the environment {header.environment!r}, not {environment!r}",
-            f"use {environment}.manifest.json",
+            f"use {environment}.manifest.json, or name the environment {header.environment!r}",
         )
     if name is not None and header.registry != name:
         raise ManifestError(

@@ -1,0 +1,69 @@
+"""`explain`: why an organisation may or may not make a call."""
+
+import json
+from datetime import datetime
+
+import click
+
+from registry_compiler.cli.options import manifest_option, now_option, public_keys_option
+from registry_compiler.diagnostics import RegistryError, listing
+
+
+def _arguments(context: click.Context, parameter: click.Parameter, value: str) -> object:
+    try:
+        if not value.startswith("@"):
+            return json.loads(value)
+        with click.open_file(value[1:], "rb") as file:
+            return json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"""not JSON ({error}); write it as '{{"name": "value"}}', or as @FILE""") from None
+
+
+@click.command("explain")
+@click.argument("tool")
+@click.argument("operation", required=False)
+@manifest_option
+@public_keys_option
+@click.option("--org", required=True, metavar="ORG", help="The organisation that makes the call.")
+@click.option("--env", metavar="ENV", help="Refuse a manifest for any other environment.")
+@click.option("--arguments", default="{}", metavar="JSON", callback=_arguments, help="The arguments, or @FILE.")
+@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="A scope of the caller's. May be repeated.")
+@click.option("--major", type=click.IntRange(0), metavar="N", help="A major to ask for instead of the binding's.")
+@click.option("--approved", is_flag=True, help="Take it that an expert has approved the call.")
+@click.option("--confirmed", is_flag=True, help="Take it that the user has confirmed the call.")
+@now_option
+def command(
+    tool: str,
+    operation: str | None,
+    manifest: str,
+    keys: tuple[str, ...],
+    org: str,
+    env: str | None,
+    arguments: object,
+    scopes: tuple[str, ...],
+    major: int | None,
+    approved: bool,
+    confirmed: bool,
+    now: datetime,
+) -> None:
+    """Show why an organisation may or may not make a call.
+
+    It prints each check, from the manifest to the decision, and calls nothing. TOOL is a technical name or a slug, or
+    else the wire name that a model called, with no OPERATION. Exit 0: the call is allowed. Exit 1: it is refused.
+    """
+    from registry_compiler.report.explain import Call, explain
+    from registry_compiler.runtime.loading import read_signed
+    from registry_compiler.runtime.policy import Policy
+    from registry_compiler.runtime.trust import check_issued
+
+    policy = Policy(read_signed(manifest, keys, environment=env))
+    check_issued(policy.header, now)
+    if operation is None:
+        declared = sorted({name for access in policy.accesses(org, tool, major) for name in access.actions or ()})
+        if len(declared) > 1:
+            raise RegistryError(f"{tool} has several operations", f"name one after it: {listing(declared, 30)}")
+        tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
+    decision, text = explain(policy, Call(org, tool, operation, arguments, scopes, major, approved, confirmed), now)
+    click.echo(text)
+    if not decision.allowed:
+        raise click.exceptions.Exit(1)

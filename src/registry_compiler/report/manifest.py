@@ -1,0 +1,92 @@
+"""A verified manifest, for a person to read."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from registry_compiler.diagnostics import listing, printable
+from registry_compiler.model.base import format_time
+from registry_compiler.model.manifest import BindingRow, CredentialRow, Header, ToolRow
+from registry_compiler.runtime.policy import Policy
+from registry_compiler.runtime.rows import Unreadable, parse
+from registry_compiler.runtime.trust import place_of
+
+
+def columns(rows: Iterable[Sequence[str]], indent: str = "") -> list[str]:
+    """Aligned lines, safe for a terminal."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def lifetime(header: Header) -> str:
+    if header.expires_at is None:
+        return f"{place_of(header)}, never expires"
+    return f"{place_of(header)}, expires {format_time(header.expires_at)}"
+
+
+def state_of(tool: ToolRow, now: datetime) -> str:
+    state = tool.state_at(now)
+    if tool.sunset_at is None or (state == "disabled" and now < tool.sunset_at):
+        return state
+    return f"{state} {'since' if state == 'disabled' else 'until'} {format_time(tool.sunset_at)}"
+
+
+def terms_of(binding: BindingRow) -> str:
+    limits = binding.constraints
+    terms = [binding.kind, f"revision {binding.revision}", f"major {binding.major}"]
+    if binding.pinned_major is not None:
+        terms[-1] += f" (pinned at {binding.pinned_major})"
+    if limits.allowedOps is not None:
+        terms.append(f"allowedOps [{listing(limits.allowedOps)}]")
+    if limits.allowedProfiles is not None:
+        terms.append(f"allowedProfiles [{listing(limits.allowedProfiles)}]")
+    if limits.rateLimitPerHour is not None:
+        terms.append(f"{limits.rateLimitPerHour} an hour")
+    if binding.accessClass == "write" and binding.approval == "none":
+        terms.append("no approval")
+    return ", ".join(terms)
+
+
+def _secret_of(credential: CredentialRow) -> str:
+    if credential.nango:
+        return f"Nango connection {credential.nango.providerConfigKey}/{credential.nango.connectionId}"
+    return f"variable {credential.env}" if credential.env else "resolved by the host application"
+
+
+def contents(policy: Policy, now: datetime) -> tuple[str, list[str]]:
+    """The text, and why any row is missing from it."""
+    header, data = policy.header, policy.signed.data
+    tables: dict[str, list[Sequence[str]]] = {"Tools": [], "Bindings": [], "Credentials": []}
+    unreadable = []
+    for majors in policy.rows.tools.values():
+        for major in majors.values():
+            try:
+                tool, _ = major.read()
+                names = listing((op.name for op in tool.operations if op.name not in tool.disabled_operations), 4)
+                tables["Tools"].append(
+                    (tool.technical_name, tool.version, state_of(tool, now), tool.type, tool.risk_level, names)
+                )
+            except Unreadable as error:
+                unreadable.append(str(error))
+    for raw in data["bindings"]:
+        try:
+            binding = parse(BindingRow, raw, f"{raw['org']}'s binding of {raw['toolSlug']}", header.environment)
+            tables["Bindings"].append((binding.org, binding.toolSlug, binding.accessClass, terms_of(binding)))
+        except Unreadable as error:
+            unreadable.append(str(error))
+    for raw in data["credentials"]:
+        try:
+            held = parse(CredentialRow, raw, f"{raw['org']}'s credential {raw['id']}", header.environment)
+            tables["Credentials"].append((held.org, held.integrationType, held.id, _secret_of(held)))
+        except Unreadable as error:
+            unreadable.append(str(error))
+    source = f"commit {header.source.commit}" if header.source.commit else "files with no commit"
+    preview = ", as a preview: a release may number its versions differently" if header.source.preview else ""
+    lines = [
+        printable(f"Verified: registry {header.registry!r}, environment {header.environment}"),
+        f"  {lifetime(header)}",
+        printable(f"  built from {source}{preview}"),
+    ]
+    for title, rows in tables.items():
+        lines += ["", f"{title} ({len(rows)})", *columns(rows, "  ")]
+    return "\n".join(lines), unreadable
