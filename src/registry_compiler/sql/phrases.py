@@ -1,0 +1,219 @@
+"""Reduce one statement's words to the plain core of SQL that sqlglot and PostgreSQL read alike.
+
+Most of PostgreSQL's keywords are also names, so each becomes a keyword only in the phrase that makes it one. What is
+left a name by mistake fails to parse, and a keyword that sqlglot takes for a name is refused later. No rule may drop a
+word that could be a relation, a function or an alias in FROM without recording it.
+"""
+
+import re
+from collections.abc import Callable
+
+from registry_compiler.sql.uses import Uses
+from registry_compiler.sql.words import NotAllowed, name_word, parts_of, table
+
+MAX_DEPTH = 64
+
+_KEYWORD_CALLS = table("_extract _overlay _position _substring _trim")
+_SEPARATORS = table("FROM FOR IN PLACING BOTH LEADING TRAILING")
+_CASTS = table("CAST _xmlserialize")
+_STRUCTURE = table("( ) [ ] : CASE END AS SELECT") | _SEPARATORS
+_OPENERS = {")": "(", "]": "[", "END": "CASE"}
+# Several keywords are called like functions, and the guard needs only their arguments.
+_LIST = "nrow ( "
+
+
+def _in_context(words: list[str]) -> list[str]:
+    """Settle the words whose meaning depends on the word before them or the bracket around them."""
+    settled, previous = [], ""
+    # Each open bracket, with the word that it follows.
+    brackets = [("", "")]
+    for word in words:
+        if previous in (".", "AS") and (word[0] == "_" or word.isupper()):
+            word = "n" + word.lower().removeprefix("_")
+        elif word in _STRUCTURE:
+            word = _structure(word, previous, brackets)
+        settled.append(word)
+        previous = word
+    if len(brackets) > 1:
+        raise NotAllowed(f"the query has a {brackets[-1][0]} that is not closed")
+    return settled
+
+
+def _structure(word: str, previous: str, brackets: list[tuple[str, str]]) -> str:
+    opener, caller = brackets[-1]
+    if word in ("(", "[", "CASE"):
+        brackets.append((word, previous))
+        if len(brackets) > MAX_DEPTH + 1:
+            raise NotAllowed(f"the query is nested more than {MAX_DEPTH} deep")
+    elif word in _OPENERS:
+        if brackets.pop()[0] != _OPENERS[word]:
+            raise NotAllowed(f"the query has a {word} with no {_OPENERS[word]} to match it")
+    elif word == "SELECT":
+        brackets[-1] = (opener, "")  # In `INSERT INTO trim (SELECT a FROM b)`, FROM names a relation.
+    elif word == ":" and opener != "[":
+        raise NotAllowed("a colon belongs only in an array slice; write values in place of :name parameters")
+    elif word == "AS" and caller in _CASTS:
+        return "::"
+    elif word in _SEPARATORS and caller in _KEYWORD_CALLS and previous != "DISTINCT":
+        return "+"
+    return word
+
+
+# In patterns every word is followed by one space, and a match starts at the start of a word.
+_NAME = r"[_nq]\w+ "
+_NAMES = rf"{_NAME}(?:, {_NAME})*"
+_QUALIFIED = rf"{_NAME}(?:\. {_NAME}){{0,2}}"
+_FIELDS = r"_(?:year|month|day|hour|minute|second) (?:TO _(?:month|hour|minute|second) )?(?:\( 0 \) )?"
+_TYPE = (
+    rf"(?:_double (?=_precision )|_national (?=_char))?(?P<type>{_QUALIFIED})(?:_varying )?"
+    r"(?:\( (?:\+ )?0 (?:, (?:\+ )?0 )?\) )?(?:(?:WITH|_without) _time _zone )?"
+    rf"(?:(?<= _interval ){_FIELDS})?"
+)
+_ARRAY_TYPE = rf"{_TYPE}(?:ARRAY )?(?:\[ (?:0 )?\] )*"
+_COLUMN_DEFINITION = rf"(?P<column>{_NAME}){_ARRAY_TYPE}"
+_UNNAMED = re.compile(r"\?P<\w+>")
+
+Rewrite = str | Callable[[re.Match[str], Uses], str]
+
+
+def _parts(words: str) -> tuple[str, ...]:
+    return tuple(part for word in words.split()[::2] for part in parts_of(word))
+
+
+def _keywords(match: re.Match[str], uses: Uses) -> str:
+    return match[0].replace("_", "").upper()
+
+
+def _cast(match: re.Match[str], uses: Uses) -> str:
+    uses.types.append(("float8",) if match["type"] == "_precision " else _parts(match["type"]))
+    return ""
+
+
+def _typed_string(match: re.Match[str], uses: Uses) -> str:
+    return _cast(match, uses) + "'' "
+
+
+def _column_definitions(match: re.Match[str], uses: Uses) -> str:
+    return re.sub(_COLUMN_DEFINITION, lambda one: one["column"] + _cast(one, uses), match[0])
+
+
+def _selection(match: re.Match[str], uses: Uses) -> str:
+    uses.selections += [parts_of(word)[0] for word in match[0].split()[1::2] if word != "*"]
+    return ""
+
+
+def _lock(match: re.Match[str], uses: Uses) -> str:
+    uses.locks.append("FOR " + match[1].replace("_", "").upper().strip())
+    return ""
+
+
+# The words of which one must be present, the phrase, and what replaces it. The order matters.
+_RULES: list[tuple[str, str, Rewrite]] = [
+    ("nnot", r"(?<= AS )nnot _materialized (?=\( )", "MATERIALIZED "),
+    ("nmaterialized", rf"(?<= AS )nmaterialized (?=\( (?!{_NAME}[,)]))", "MATERIALIZED "),
+    ("NOT SYMMETRIC ASYMMETRIC VARIADIC", r"(?:NOT|A?SYMMETRIC|VARIADIC) (?![,)]|$)", ""),
+    ("_uescape", r"(?<= '' )_uescape '' ", ""),
+    ("COLLATE", rf"COLLATE {_QUALIFIED}", ""),
+    ("::", rf":: {_ARRAY_TYPE}", _cast),
+    ("CAST", r"CAST (?=\( )", "ncast "),
+    ("=>", rf"(?<= [(,] ){_NAME}=> ", ""),
+    # Operators
+    ("_operator", r"_operator \( (?:_pg_catalog \. )?[+/*=] \) ", "+ "),
+    ("DISTINCT", r"IS DISTINCT FROM ", "= "),
+    ("IS", r"IS (?:_unknown|_document|(?:_nfk?[cd] )?_normalized) ", "IS NULL "),
+    ("_json", r"IS _json (?:_(?:value|scalar|object) |ARRAY )?(?:(?:WITH|_without) UNIQUE (?:_keys )?)?", "IS NULL "),
+    ("_between", r"_between (?![,)]|FROM )", _keywords),
+    ("_at", r"_at _time _zone ", "/ "),
+    ("_at", r"_at _local ", "/ 0 "),
+    ("_escape", r"_escape (?=''|0|\( )", "/ "),
+    ("LIKE ILIKE SIMILAR OVERLAPS", r"(?:I?LIKE|SIMILAR(?: TO)?|OVERLAPS) ", "/ "),
+    ("ANY SOME ALL", r"(?<= [+/*=] )(?:ANY|SOME|ALL) (?=\( )", ""),
+    # Calls
+    ("LEFT RIGHT", r"(LEFT|RIGHT) (?=\( )", lambda match, _: f"n{match[1].lower()} "),
+    (
+        "CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP",
+        r"(?:CURRENT_DATE|(?:CURRENT_|LOCAL)TIME(?:STAMP)?) (?:\( 0 \) )?",
+        "0 ",
+    ),
+    (
+        "USER CURRENT_USER SESSION_USER SYSTEM_USER CURRENT_ROLE CURRENT_SCHEMA CURRENT_CATALOG",
+        r"((?:[A-Z]+_)?USER|CURRENT_(?:ROLE|SCHEMA|CATALOG)) (?:\( \) )?",
+        lambda match, _: f"n{match[1].lower()} ( ) ",
+    ),
+    ("ALL", r"(?<= \( )ALL ", ""),
+    ("_xmlelement", r"(?<= _xmlelement \( )_name \w+ ", "0 "),
+    ("_xmlparse _xmlserialize", r"(_xmlparse|_xmlserialize) \( _(?:document|content) ", r"\1 ( "),
+    ("_filter", r"(?<= \) )_filter (?=\( WHERE )", _keywords),
+    ("_within", r"_within GROUP ", _keywords),
+    # Windows
+    ("_over", rf"(?<= \) )_over (?=\( |{_NAME})", _keywords),
+    ("_partition", r"_partition _by ", _keywords),
+    ("_exclude", r"_exclude (?:_current _row|GROUP|_ties|_no _others) (?=\) )", "EXCLUDE NO OTHERS "),
+    ("_preceding _following", r"(?<![(,+/*=] )(?<! BY )_(?:preceding|following) (?=AND |\) |EXCLUDE )", "PRECEDING "),
+    ("_current", r"_current _row (?=AND |\) |EXCLUDE )", "0 PRECEDING "),
+    (
+        "_rows _range _groups",
+        r"(?<![,+/*=] )(?<! BY )(?<! _by )_(?:rows|range|groups) (?=(?:BETWEEN )?(?:[^A-Z ]+ ){1,24}PRECEDING )",
+        "ROWS ",
+    ),
+    # Clauses
+    ("GROUP ORDER", r"(GROUP|ORDER) _by (?:DISTINCT |ALL )?", r"\1 BY "),
+    ("_sets", r"_grouping _sets \( ", _LIST),
+    ("_nulls", r"_nulls _(?:first|last) ", _keywords),
+    ("USING", r"USING [+/=] ", "ASC "),
+    ("USING", rf"(USING \( {_NAMES}\) )AS {_NAME}", r"\1"),
+    ("LIMIT", r"LIMIT ALL ", "LIMIT 0 "),
+    ("OFFSET", r"(OFFSET (?:[^A-Z ]+ ){1,24}?)_rows? ", r"\1ROWS "),
+    ("FETCH", r"FETCH _(?:first|next) |_rows? (?:ONLY|WITH _ties) ", _keywords),
+    ("FOR", r"FOR _read ONLY ", ""),
+    ("FOR", rf"FOR ((?:_no )?(?:_key )?_(?:update|share) )(?:_of {_NAMES})?(?:_nowait |_skip _locked )?", _lock),
+    ("_recursive", rf"WITH _recursive (?={_NAME})", _keywords),
+    ("_search", rf"(?<= \) )_search _(?:depth|breadth) _first _by {_NAMES}_set {_NAME}", ""),
+    ("_cycle", rf"(?<= \) )_cycle {_NAMES}_set {_NAME}(?:TO \S+ DEFAULT \S+ )?USING {_NAME}", ""),
+    # Sources
+    ("ONLY", rf"ONLY \( ({_QUALIFIED})\) ", r"\1"),
+    ("TABLE", rf"TABLE (?=ONLY |{_NAME})", "SELECT * FROM "),
+    ("_rows", rf"_rows FROM \( (?={_QUALIFIED}\( )", _LIST),
+    ("_ordinality", r"(?<= \) )WITH _ordinality ", _keywords),
+    ("TABLESAMPLE", r"TABLESAMPLE _(?:system|bernoulli) ", "TABLESAMPLE "),
+    ("TABLESAMPLE", r"(?<= \) )_repeatable (?=\( 0 \) )", _keywords),
+    # Writing
+    ("INTO", r"_(?:insert|merge) INTO ", _keywords),
+    ("_delete", r"(?:(?<=^ )|(?<= [()] ))_delete (?=FROM )", _keywords),
+    ("_update", rf"(?<! DO )_update ((?:ONLY )?{_QUALIFIED}(?:\* )?(?:(?:AS )?{_NAME})?)_set ", r"UPDATE \1SET "),
+    ("_overriding", r"_overriding (?:_system|nuser \( \)) _value ", ""),
+    ("DEFAULT", r"DEFAULT _values ", "_values ( 0 ) "),
+    ("DEFAULT", r"DEFAULT ", "0 "),
+    ("DO", r"ON _conflict |DO _nothing |DO _update _set ", _keywords),
+    ("_matched", r"WHEN _matched (?:_by _(?:source|target) )?(?=AND |THEN )", "WHEN MATCHED "),
+    ("_merge", r"THEN (?:_update _set|_delete) ", _keywords),
+    ("_merge", rf"THEN _insert (\( {_NAMES}\) )?_values ", r"THEN INSERT \1VALUES "),
+    ("_values", r"_values (?=\( )", "SELECT "),
+    # What is left of names and brackets
+    ("''", rf"{_TYPE}'' (?:{_FIELDS})?", _typed_string),
+    ("(", rf"\( (?:{_UNNAMED.sub('?:', _COLUMN_DEFINITION)}(?:, |(?=\) )))++\) ", _column_definitions),
+    (".", rf"(?<= [)\]0] )(?:\. (?:{_NAME}|\* ))+", _selection),
+    (".", rf"{_NAME}(?:\. {_NAME}){{1,2}}(?=\( )", lambda match, _: name_word(*_parts(match[0])) + " "),
+    ("ARRAY", r"ARRAY (?=\( )", ""),
+    (":", r": (?=\] )", "+ 0 "),
+    (":", r": ", "+ "),
+    ("[", r"ARRAY \[ |(?<= [\[,] )\[ ", _LIST),
+    ("[", r"\[ ", "/ ( "),
+    ("[", r"\] ", ") "),
+    ("+", r"(?:\+ ){2,}", "+ "),
+]
+_COMPILED = [(re.compile(f"(?<= )(?:{pattern})"), rewrite) for _, pattern, rewrite in _RULES]
+_TRIGGERED: dict[str, list[int]] = {}
+for _index, (_triggers, _, _) in enumerate(_RULES):
+    for _trigger in _triggers.split():
+        _TRIGGERED.setdefault(_trigger, []).append(_index)
+
+
+def core_of(words: list[str], uses: Uses) -> str:
+    """The statement as a text for sqlglot. What that text no longer shows is recorded in `uses`."""
+    words = _in_context(words)
+    core = f" {' '.join(words)} "
+    for index in sorted({index for word in _TRIGGERED.keys() & words for index in _TRIGGERED[word]}):
+        pattern, rewrite = _COMPILED[index]
+        core = pattern.sub(rewrite if isinstance(rewrite, str) else lambda match: rewrite(match, uses), core)
+    return core

@@ -1,0 +1,98 @@
+"""From a text to what it uses."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.dialects.postgres import Postgres
+from sqlglot.errors import ParseError
+
+from registry_compiler.model.sql_policy import STATEMENTS
+from registry_compiler.sql.phrases import core_of
+from registry_compiler.sql.tree import WRITES, Unreadable, collect
+from registry_compiler.sql.uses import Uses
+from registry_compiler.sql.words import NAME_PREFIXES, NotAllowed, parts_of, table, words_of
+
+MAX_JOINS = 500
+
+_DIALECT = Postgres()
+_QUERIES = table("SELECT WITH TABLE _values ( _insert _update _delete _merge")
+_EXPLAIN = re.compile(r"_explain (?:\( (?!SELECT |WITH |TABLE |_values |\( )[^()]*\) |(?:ANALY[SZ]E )?(?:VERBOSE )?)")
+_RELATION = r"(?:ONLY )?[_nq]\w+ (?:\. [_nq]\w+ )?(?:\* )?"
+_TRUNCATE = re.compile(
+    rf"_truncate (?:TABLE )?({_RELATION}(?:, {_RELATION})*)(?:_(?:restart|continue) _identity )?(?:_restrict )?"
+)
+# Slips that sqlglot forgives and PostgreSQL does not.
+_SLIP = re.compile(r", (?:,|\)|$|(?:FROM|WHERE|GROUP|HAVING|ORDER|LIMIT|UNION) )|\( ,|SELECT ,|LIMIT 0 ,|AS (?:,|\)|$)")
+_SHOWN = {"''": "'...'", "0": "<number>", "+": "<operator>", "/": "<operator>", "=": "<comparison>"}
+
+
+def read(text: str, *, several: bool) -> Uses:
+    """What `text` uses. It raises NotAllowed for a text that cannot be judged."""
+    uses = Uses()
+    statements = list(_statements(words_of(text, uses.operators)))
+    if not statements:
+        raise NotAllowed("the text holds no statement")
+    if len(statements) > 1 and not several:
+        raise NotAllowed(f"the text holds {len(statements)} statements; send one at a time")
+    for words in statements:
+        _statement(words, uses)
+    return uses
+
+
+def _statements(words: list[str]) -> Iterator[list[str]]:
+    start, words = 0, [*words, ";"]
+    while start < len(words):
+        end = words.index(";", start)
+        if end > start:
+            yield words[start:end]
+        start = end + 1
+
+
+def _statement(words: list[str], uses: Uses) -> None:
+    if words[0] == "_explain" and (options := _EXPLAIN.match(" ".join(words))):
+        uses.statements.append("EXPLAIN")
+        words = words[options[0].count(" ") :]
+    if words[0] in _QUERIES:
+        core = core_of(words, uses)
+        root = _collect(core, len(words), uses)
+        if not isinstance(root, WRITES) or ("SELECT" in words or "TABLE" in words):
+            uses.statements.append("SELECT")
+    elif words[0] == "_truncate":
+        if not (truncate := _TRUNCATE.fullmatch(" ".join(words) + " ")):
+            raise NotAllowed("TRUNCATE can be allowed only with a plain list of tables, and never with CASCADE")
+        uses.statements.append("TRUNCATE")
+        _collect(f" SELECT FROM {truncate[1]}", len(words), uses)
+    elif (kind := words[0].removeprefix("_").upper()).isalpha() and kind not in STATEMENTS:
+        uses.statements.append(kind)
+    else:
+        raise NotAllowed(_syntax_error("", " ".join(words)))
+
+
+def _collect(core: str, size: int, uses: Uses) -> exp.Expr:
+    if core.count(" JOIN ") > MAX_JOINS:
+        raise NotAllowed(f"the query has more than {MAX_JOINS} joins")
+    if core.count(" INTO ") > core.count(" INSERT INTO ") + core.count(" MERGE INTO "):
+        raise NotAllowed("SELECT INTO is not allowed, as it creates a table; remove the INTO clause")
+    if slip := _SLIP.search(core):
+        raise NotAllowed(_syntax_error(core[: slip.start()], core[slip.start() :]))
+    try:
+        # The cap on nodes ends the backtracking that joins without conditions cause.
+        [root] = _DIALECT.parse(core, max_nodes=20 * size + 2000)
+        if root is None:
+            raise Unreadable
+        collect(root, core.count(" _") + core.count(" n") + core.count(" q"), uses)
+    except ParseError as error:
+        place = error.errors[0] if error.errors else {}
+        before = (place.get("start_context") or "").partition(" ")[2]
+        after = f"{place.get('highlight') or ''}{place.get('end_context') or ''}".rpartition(" ")[0]
+        raise NotAllowed(_syntax_error(before, after)) from None
+    except Unreadable:
+        raise NotAllowed("the query uses syntax that the guard does not know; write it in plainer SQL") from None
+    return root
+
+
+def _syntax_error(before: str, after: str) -> str:
+    words = before.split()[-3:] + after.split()[:3]
+    shown = (".".join(parts_of(word)) if word[0] in NAME_PREFIXES else _SHOWN.get(word, word) for word in words)
+    return f"the query cannot be read as PostgreSQL near: {' '.join(shown)}"

@@ -1,0 +1,171 @@
+"""Find what a statement uses in sqlglot's tree of it. Every node must be known, and every name accounted for."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from registry_compiler.sql.harmless import FUNCTIONS
+from registry_compiler.sql.uses import Uses
+from registry_compiler.sql.words import NAME_PREFIXES, parts_of, table
+
+WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
+STATEMENTS = (exp.Query, *WRITES)
+
+# Nodes that only hold other nodes.
+_PLAIN = frozenset(
+    getattr(exp, name)
+    for name in table("""
+        Add Alias And Between Boolean Case Cube Distinct Div EQ Except Fetch Filter From Group Having If In Intersect Is
+        Join Limit LimitOptions Literal Mul Not Null Offset Or Order Ordered Paren Returning Schema Select Star Subquery
+        TableAlias TableSample Tuple Union When Whens Where Window WindowSpec WithinGroup OnConflict
+    """)
+)
+# The keywords that sqlglot keeps as text, and the statement that each stands for.
+_ACTIONS = {"DO UPDATE": ["UPDATE"], "DELETE": ["DELETE"], "DO NOTHING": [], "NO OTHERS": []}
+# Without an alias, PostgreSQL names the results of these after something else.
+_RENAMED = ("cast", "row", "trim")
+# Those whose one column takes the name of the alias.
+_NAMED_BY_ALIAS = {name for name in FUNCTIONS if name != "row" and "_array_elements" not in name}
+
+
+class Unreadable(Exception):
+    """sqlglot's reading is not one that PostgreSQL could share."""
+
+
+class _Scope(NamedTuple):
+    """The queries of one WITH by position, of which the first `visible` can be named here."""
+
+    positions: dict[str, int]
+    visible: int
+    outer: "_Scope | None"
+
+
+def _defines(scope: _Scope | None, name: str) -> bool:
+    while scope:
+        if scope.positions.get(name, scope.visible) < scope.visible:
+            return True
+        scope = scope.outer
+    return False
+
+
+def _word(node: object) -> str:
+    word = node.args.get("this") if isinstance(node, exp.Identifier | exp.Anonymous) else None
+    if not isinstance(word, str) or not word or word[0] not in NAME_PREFIXES:
+        raise Unreadable
+    return word
+
+
+def _name(node: object) -> str:
+    return parts_of(_word(node))[-1]
+
+
+class _Walk:
+    def __init__(self, uses: Uses) -> None:
+        self.uses = uses
+        self.names = 0
+        self.pending: list[tuple[exp.Expr, _Scope | None]] = []
+        self.calls_in_from: list[exp.Expr] = []
+
+    def run(self, root: exp.Expr) -> None:
+        pending = self.pending
+        pending.append((root, None))
+        while pending:
+            node, scope = pending.pop()
+            kind = type(node)
+            if kind is exp.Column:
+                self.column(node)
+                continue
+            if kind not in _PLAIN:
+                self.judge(node, scope)
+            if clause := node.args.get("with_"):
+                scope = self.enter(clause, scope)
+            for child in node.iter_expressions(True):
+                if child is not clause:
+                    pending.append((child, scope))
+
+    def column(self, node: exp.Expr) -> None:
+        parts = [_word(part) for part in node.iter_expressions() if type(part) is not exp.Star]
+        self.names += len(parts)
+        if len(parts) > 1 and type(node.this) is not exp.Star:
+            self.uses.columns += parts_of(node.this.this)
+
+    def judge(self, node: exp.Expr, scope: _Scope | None) -> None:
+        if isinstance(node, exp.Identifier):
+            _word(node)
+            self.names += 1
+        elif isinstance(node, exp.Anonymous):
+            self.uses.functions.append(parts_of(_word(node)))
+            self.names += 1
+        elif isinstance(node, exp.Table | exp.Lateral):
+            self.source(node, scope)
+        elif isinstance(node, WRITES):
+            self.uses.statements.append(node.key.upper())
+        elif isinstance(node, exp.Var) and node.name in _ACTIONS:
+            self.uses.statements += _ACTIONS[node.name]
+        else:
+            raise Unreadable
+
+    def enter(self, clause: exp.Expr, outer: _Scope | None) -> _Scope:
+        """Queue the queries of a WITH. Each sees those before it, or all when it is RECURSIVE."""
+        positions: dict[str, int] = {}
+        whole = _Scope(positions, len(clause.expressions), outer)
+        for position, query in enumerate(clause.expressions):
+            if type(query) is not exp.CTE or not isinstance(query.this, STATEMENTS):
+                raise Unreadable
+            positions.setdefault(_name(query.args["alias"].this), position)
+            scope = whole if clause.args.get("recursive") else _Scope(positions, position, outer)
+            self.pending += [(child, scope) for child in query.iter_expressions()]
+        return whole
+
+    def source(self, node: exp.Expr, scope: _Scope | None) -> None:
+        args = node.args
+        if isinstance(args.get("this"), exp.Anonymous):
+            self.calls_in_from.append(node)
+        elif isinstance(node, exp.Table):
+            name = tuple(part for key in ("catalog", "db") if args.get(key) for part in parts_of(_word(args[key])))
+            name += parts_of(_word(node.this))
+            # What a statement writes to is a real relation, whatever its WITH defines.
+            written = node.arg_key == "this" and isinstance(node.parent, (*WRITES, exp.Schema))
+            if written or len(name) > 1 or not _defines(scope, name[0]):
+                self.uses.relations.append(name)
+        elif not isinstance(node.this, exp.Subquery):
+            raise Unreadable
+
+
+def _query_of(source: exp.Expr) -> exp.Expr:
+    """The node below which a source in FROM can be named."""
+    query = source.find_ancestor(exp.Select, *WRITES) or source.root()
+    while isinstance(query.parent, exp.Subquery):  # `(SELECT ...) ORDER BY` sees it too.
+        query = query.parent
+    return query
+
+
+def _selections(sources: list[exp.Expr], uses: Uses) -> None:
+    """A function in FROM may give a plain value, and then `alias.name` is `name(value)` unless it names its column."""
+    queries: dict[int, tuple[exp.Expr, dict[str, tuple[set[str], bool]]]] = {}
+    for source in sources:
+        function, alias = _name(source.this), source.args.get("alias")
+        name = _name(alias.this) if alias and alias.this else "" if function in _RENAMED else function
+        columns = {_name(column) for column in alias.columns} if alias else set()
+        if not columns and function in _NAMED_BY_ALIAS:
+            columns = {name}
+        query = _query_of(source)
+        results = queries.setdefault(id(query), (query, {}))[1]
+        results[name] = (set(), True) if name in results else (columns, function in FUNCTIONS)
+    for query, results in queries.values():
+        own = query.args.get("with_")
+        for node in query.dfs(prune=lambda node: node is own):  # noqa: B023
+            if type(node) is exp.Column and node.args.get("table") and type(node.this) is not exp.Star:
+                name = _name(node.this)
+                for columns, built_in in filter(None, (results.get(_name(node.args["table"])), results.get(""))):
+                    if name not in columns:
+                        (uses.selections if built_in else uses.results).append(name)
+
+
+def collect(root: exp.Expr, names: int, uses: Uses) -> None:
+    """Add what `root` uses. Its text had `names` names: if the tree has not, sqlglot dropped a part unseen."""
+    walk = _Walk(uses)
+    walk.run(root)
+    if walk.names != names or not isinstance(root, STATEMENTS):
+        raise Unreadable
+    _selections(walk.calls_in_from, uses)
