@@ -31,7 +31,14 @@ def configured_headers(target: Target) -> dict[str, str]:
             raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the variable {match[1]} is not in required_env_vars")
         return variables[match[1]]
 
-    return {name: VARIABLE.sub(value_of, value) for name, value in target.config.headers.items()}
+    return {name: _one_line(name, VARIABLE.sub(value_of, value)) for name, value in target.config.headers.items()}
+
+
+def _one_line(header: str, value: str) -> str:
+    if value.isascii() and value.isprintable():
+        return value
+    message = f"the header {header} must be one line of ASCII; check the secret in it"
+    raise CallError(Fault.CREDENTIAL_UNAVAILABLE, message)
 
 
 def webhook_key(target: Target) -> Webhook:
@@ -76,7 +83,7 @@ class Authenticator:
             else:
                 header = auth.header or "Authorization"
                 default = "Bearer " if header.lower() == "authorization" else ""
-                request.headers[header] = (default if auth.prefix is None else auth.prefix) + key
+                request.headers[header] = _one_line(header, (default if auth.prefix is None else auth.prefix) + key)
 
     def rejected(self, target: Target, response: httpx2.Response) -> CallError | None:
         """If the answer turns away an OAuth token, forget it and return the error that asks for another attempt."""

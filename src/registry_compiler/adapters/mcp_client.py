@@ -34,12 +34,13 @@ _REFUSING_STATUSES = (401, 403, 429, 502, 503, 504)
 
 
 @asynccontextmanager
-async def connect(target: Target) -> AsyncIterator[Client]:
+async def connect(target: Target, on_exit: Callable[[], None] = lambda: None) -> AsyncIterator[Client]:
     """A session in whichever protocol generation the server speaks: `async with connect(Target(tool)) as client`.
 
     Any failure of the server or the connection, then or later, leaves the block as a CallError. It sets no deadline.
+    `on_exit` is called as soon as a server's process is seen to end, a moment before that error is ready.
     """
-    transport = _stdio(target) if target.tool.type == "mcp_stdio" else _http(target)
+    transport = _stdio(target, on_exit) if target.tool.type == "mcp_stdio" else _http(target)
     identity = Implementation(name="registry-compiler", version=__version__)
     try:
         async with Client(transport, client_info=identity, cache=None, validate_tool_results=False) as client:
@@ -81,7 +82,7 @@ def _message_limit(target: Target) -> int:
 
 
 @asynccontextmanager
-async def _stdio(target: Target) -> AsyncIterator[Any]:
+async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[Any]:
     """The SDK's own transport has no bound on a line, passes stderr on unredacted, and hides that a server exited."""
     incoming, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception]()
     write_stream, outgoing = anyio.create_memory_object_stream[SessionMessage]()
@@ -108,6 +109,7 @@ async def _stdio(target: Target) -> AsyncIterator[Any]:
         except anyio.DelimiterNotFound:
             raise too_large(target.result_limit) from None
         except anyio.IncompleteRead:
+            on_exit()
             with anyio.move_on_after(_EXIT_GRACE_SECONDS):
                 await silent.wait()
                 await process.wait()

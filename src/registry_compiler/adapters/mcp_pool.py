@@ -29,6 +29,10 @@ class _Connection:
     calls: int = 0
     retired: bool = False
 
+    def retire(self) -> None:
+        """Take no new call, and close after the last one."""
+        self.retired = True
+
 
 class McpPool:
     """Each connection lives in a task of `tasks`, so that it outlasts the call that opened it."""
@@ -97,14 +101,14 @@ class McpPool:
         connection.scope.deadline = anyio.current_time() + max(START_SECONDS, connection.target.tool.timeout_ms / 1000)
         try:
             with connection.scope:
-                async with connect(connection.target) as client:
+                async with connect(connection.target, connection.retire) as client:
                     connection.client = client
                     connection.scope.deadline = anyio.current_time() + IDLE_SECONDS
                     connection.settled.set()
                     try:
                         await anyio.sleep_forever()
                     finally:
-                        connection.retired = True
+                        connection.retire()
         except Exception as error:
             connection.error = as_call_error(connection.target, error)
         finally:
