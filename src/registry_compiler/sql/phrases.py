@@ -133,7 +133,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     (
         "CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP",
         r"(?:CURRENT_DATE|(?:CURRENT_|LOCAL)TIME(?:STAMP)?) (?:\( 0 \) )?",
-        "0 ",
+        "ncast ( ) ",
     ),
     (
         "USER CURRENT_USER SESSION_USER SYSTEM_USER CURRENT_ROLE CURRENT_SCHEMA CURRENT_CATALOG",

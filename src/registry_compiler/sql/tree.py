@@ -1,5 +1,6 @@
 """Find what a statement uses in sqlglot's tree of it. Every node must be known, and every name accounted for."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -15,7 +16,7 @@ STATEMENTS = (exp.Query, *WRITES)
 _PLAIN = frozenset(
     getattr(exp, name)
     for name in table("""
-        Add Alias And Between Boolean Case Cube Distinct Div EQ Except Fetch Filter From Group Having If In Intersect Is
+        Add Alias Aliases And Between Boolean Case Cube Distinct Div EQ Except Fetch Filter From Group Having If In Intersect Is
         Join Limit LimitOptions Literal Mul Not Null Offset Or Order Ordered Paren Returning Schema Select Star Subquery
         TableAlias TableSample Tuple Union When Whens Where Window WindowSpec WithinGroup OnConflict
     """)
@@ -24,6 +25,7 @@ _PLAIN = frozenset(
 _ACTIONS = {"DO UPDATE": ["UPDATE"], "DELETE": ["DELETE"], "DO NOTHING": [], "NO OTHERS": []}
 # Without an alias, PostgreSQL names the results of these after something else.
 _RENAMED = ("cast", "row", "trim")
+_GIVE_ROWS = {name for name in FUNCTIONS if "_record" in name}
 # Those whose one column takes the name of the alias.
 _NAMED_BY_ALIAS = {name for name in FUNCTIONS if name != "row" and "_array_elements" not in name}
 
@@ -132,34 +134,38 @@ class _Walk:
             raise Unreadable
 
 
-def _query_of(source: exp.Expr) -> exp.Expr:
-    """The node below which a source in FROM can be named."""
-    query = source.find_ancestor(exp.Select, *WRITES) or source.root()
-    while isinstance(query.parent, exp.Subquery):  # `(SELECT ...) ORDER BY` sees it too.
+def _columns_that_see(query: exp.Expr) -> Iterator[exp.Expr]:
+    """The qualified columns that may name a source in the FROM of `query`."""
+    sources = [clause.this for clause in (query.args.get("from_"), *(query.args.get("joins") or ())) if clause]
+    derived = [node for node in sources if type(node) is exp.Subquery and type(node.this) is exp.Select]
+    blind = {id(query.args.get("with_")), *(id(node.this) for node in derived)}
+    while isinstance(query.parent, exp.Subquery):  # `(SELECT ...) ORDER BY` sees them too.
         query = query.parent
-    return query
+    for node in query.dfs(prune=lambda node: id(node) in blind):
+        if type(node) is exp.Column and node.args.get("table") and type(node.this) is not exp.Star:
+            yield node
 
 
-def _selections(sources: list[exp.Expr], uses: Uses) -> None:
+def _selections(calls: list[exp.Expr], uses: Uses) -> None:
     """A function in FROM may give a plain value, and then `alias.name` is `name(value)` unless it names its column."""
-    queries: dict[int, tuple[exp.Expr, dict[str, tuple[set[str], bool]]]] = {}
-    for source in sources:
-        function, alias = _name(source.this), source.args.get("alias")
+    queries: dict[int, tuple[exp.Expr, dict[str, tuple[set[str], list[str]]]]] = {}
+    for call in calls:
+        function, alias = _name(call.this), call.args.get("alias")
+        if function in _GIVE_ROWS:
+            continue
         name = _name(alias.this) if alias and alias.this else "" if function in _RENAMED else function
         columns = {_name(column) for column in alias.columns} if alias else set()
         if not columns and function in _NAMED_BY_ALIAS:
             columns = {name}
-        query = _query_of(source)
+        query = call.find_ancestor(exp.Select, *WRITES) or call.root()
         results = queries.setdefault(id(query), (query, {}))[1]
-        results[name] = (set(), True) if name in results else (columns, function in FUNCTIONS)
+        doubtful = uses.selections if function in FUNCTIONS else uses.results
+        results[name] = (set(), uses.selections) if name in results else (columns, doubtful)
     for query, results in queries.values():
-        own = query.args.get("with_")
-        for node in query.dfs(prune=lambda node: node is own):  # noqa: B023
-            if type(node) is exp.Column and node.args.get("table") and type(node.this) is not exp.Star:
-                name = _name(node.this)
-                for columns, built_in in filter(None, (results.get(_name(node.args["table"])), results.get(""))):
-                    if name not in columns:
-                        (uses.selections if built_in else uses.results).append(name)
+        for column in _columns_that_see(query):
+            for columns, doubtful in filter(None, (results.get(_name(column.args["table"])), results.get(""))):
+                if _name(column.this) not in columns:
+                    doubtful.append(_name(column.this))
 
 
 def collect(root: exp.Expr, names: int, uses: Uses) -> None:
