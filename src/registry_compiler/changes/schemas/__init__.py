@@ -9,11 +9,8 @@ __all__ = ["canonical", "compare"]
 
 
 def compare(old: Any, new: Any, side: Literal["input", "output"]) -> list[Change]:
-    """The changes from `old` to `new`. None is an output that promises nothing. Never raises."""
-    from registry_compiler.changes.schemas.spelling import key
+    """The changes from `old` to `new`, the gravest first. None is an output that promises nothing. Never raises."""
+    # Digests need only `canonical`, and should not pay for importing the search.
+    from registry_compiler.changes.schemas.comparison import changes
 
-    if key(canonical(old, text=True)) == key(canonical(new, text=True)):
-        return []
-    if key(canonical(old, text=False)) == key(canonical(new, text=False)):
-        return [Change("text-changed", "patch", f"the text of the {side} changed")]
-    return [Change("schema-undecided", "major", f"the {side} changed")]
+    return changes(old, new, side)

@@ -1,0 +1,187 @@
+"""What two schemas declare at each place, whatever they accept: properties, defaults and text."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+from registry_compiler.changes.schemas.spelling import key
+from registry_compiler.changes.schemas.terms import UNIONS, Steps, Term, every, in_place, meet, outline, reachable
+from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, show, step
+
+_NOTES = ("$comment", "deprecated", "example", "examples", "format", "markdownDescription", "readOnly", "writeOnly")
+
+
+class _Variant:
+    """One of the forms that a value can take: the terms around a union, and those of one branch."""
+
+    def __init__(self, roots: list[Term], taken: dict[Term, Term]) -> None:
+        self.roots, self.taken = roots, taken
+        self.terms = in_place(roots, lambda union: [taken[union]] if union in taken else union.parts)
+        self.inner: dict[str, list[Term]] = {}
+        self.names: dict[str, None] = {}
+        for term in self.terms:
+            if term.word == "property":
+                self.names[step(term.arg)] = None
+                self.inner.setdefault(step(term.arg), []).append(term.parts[0])
+            elif term.word in ("item", "items", "additional", "patternProperty"):
+                label = {"item": f"[{term.arg}]", "items": "[]"}.get(term.word, ".*")
+                self.inner.setdefault(label, []).append(term.parts[0])
+
+    @cached_property
+    def outline(self) -> Any:
+        return meet(outline(term) for term in [*self.roots, *self.taken.values()])
+
+    @cached_property
+    def meanings(self) -> set[int]:
+        return {term.meaning for term in self.terms if term.word not in UNIONS}
+
+    def within(self, label: str) -> list[Term]:
+        """A tuple's slot and a list's items stand in for one another."""
+        if label in self.inner or not (label == "[]" or label[1:-1].isdigit()):
+            return self.inner.get(label, [])
+        slots = [part for term in self.terms if term.word == "item" for part in term.parts]
+        return self.inner.get("[]", []) if label != "[]" else slots
+
+    def likeness(self, other: "_Variant") -> float:
+        """Zero for forms that a type or a tag tells apart."""
+        kinds = self.outline.kinds & other.outline.kinds
+        if not kinds & {"object", "array"} or ("array" not in kinds and any(self.outline.clashes(other.outline))):
+            return 0
+        return 1 + _overlap(self.meanings, other.meanings) + _overlap(set(self.inner), set(other.inner))
+
+
+def _overlap(first: set[Any], second: set[Any]) -> float:
+    return len(first & second) / (len(first | second) or 1)
+
+
+def _variants(roots: list[Term], steps: Steps) -> list[_Variant]:
+    """Unions within a branch are split too. Of several side by side, only the first is."""
+    found, stack = [], [(roots, dict[Term, Term]())]
+    while stack:
+        within, taken = stack.pop()
+        forms: list[Term] = []
+        for union in reachable(within, lambda term: term.parts if term.word == "schema" else ()):
+            if union.word in UNIONS and union.keyword != "enum" and union not in taken:
+                forms = [branch for branch in union.parts if outline(branch).kinds & {"object", "array"}]
+                if any(term.parts and term.word not in ("schema", "not", *UNIONS) for term in in_place(forms)):
+                    stack += (([branch], taken | {union: branch}) for branch in reversed(forms))
+                    break
+        else:
+            found.append(_Variant(roots, taken))
+            steps.take(1 + len(found[-1].terms) // 4)
+    return found
+
+
+def _pairs(olds: list[_Variant], news: list[_Variant], steps: Steps) -> Iterator[tuple[_Variant, list[_Variant]]]:
+    """Each old form with the new ones that succeed it, the most alike first."""
+    if len(olds) == len(news) == 1:
+        yield olds[0], news
+        return
+    steps.take(len(olds) * len(news) // 2)
+    scores = [[old.likeness(new) for new in news] for old in olds]
+    best = [max(range(len(news)), key=row.__getitem__) for row in scores]
+    # A form that is split has several successors.
+    tops = {at: max(row[at] for row in scores) for at in range(len(news)) if at not in best}
+    for old, row, first in zip(olds, scores, best, strict=True):
+        if row[first]:
+            yield old, [news[first], *(news[at] for at, top in tops.items() if top and row[at] == top)]
+
+
+class Declarations:
+    def __init__(self, side: Side, steps: Steps) -> None:
+        self.side, self.steps = side, steps
+        self.seen: set[Any] = set()
+        # Each removed property for which a like one was added, and that one.
+        self.successors: list[tuple[Finding, Finding]] = []
+
+    def first(self, *what: Any) -> bool:
+        """A definition is reported once, however many paths lead to it."""
+        fresh = what not in self.seen
+        self.seen.add(what)
+        return fresh
+
+    def compare(self, old: Term, new: Term) -> Iterator[Finding]:
+        queue: deque[tuple[list[Term], list[Term], Where]] = deque([([old], [new], ())])
+        while queue:
+            olds, news, where = queue.popleft()
+            self.steps.take()
+            if not self.first(frozenset(olds), frozenset(news)):
+                continue
+            if len(olds) == len(news) == 1 and _same_leaf(olds[0], news[0]):
+                continue
+            befores, afters = _variants(olds, self.steps), _variants(news, self.steps)
+            if len(befores) > 1 or len(afters) > 1 or befores[0].taken or afters[0].taken:
+                yield from self.notes(_around(olds), _around(news), where)
+            for before, successors in _pairs(befores, afters, self.steps):
+                yield from self.notes(before.terms, successors[0].terms, where)
+                yield from self.properties(before, successors, where)
+                for label in dict.fromkeys([*before.inner, *successors[0].inner]):
+                    inner = [terms for each in successors if (terms := each.within(label))]
+                    if before.within(label) and inner:
+                        either = [Term("anyOf", parts=[every(*terms) for terms in inner])]
+                        if len(inner) == 1 or self.first(*before.within(label), *(t for ts in inner for t in ts)):
+                            queue.append((before.within(label), either if inner[1:] else inner[0], (*where, label)))
+                    elif label not in before.names and before.within(label):
+                        # Items and map values that lost their schema lost its properties with it.
+                        if label != ".*" and "array" in successors[0].outline.kinds:
+                            queue.append((before.within(label), [], (*where, label)))
+
+    def properties(self, before: _Variant, successors: list[_Variant], where: Where) -> Iterator[Finding]:
+        after = {name: each.inner[name] for each in reversed(successors) for name in each.names}
+        if not any("object" in each.outline.kinds for each in successors) and self.side == "input":
+            return
+        removed = {name: before.inner[name] for name in before.names if name not in after}
+        added = {name: terms for name, terms in after.items() if name not in before.names}
+        findings = []
+        for verb, properties in (("removed", removed), ("added", added)):
+            for name, terms in properties.items():
+                if self.first(verb, terms[0]):
+                    message = f"{place((*where, name), self.side)} was {verb}"
+                    findings.append(Finding(f"property-{verb}", (*where, name), message, frozenset(terms)))
+        if len(removed) == len(added) == 1 and len(findings) == 2:
+            (gone,), (came,) = removed.values(), added.values()
+            if gone[0].meaning == came[0].meaning:
+                self.successors.append((findings[0], findings[1]))
+        yield from findings
+
+    def notes(self, olds: list[Term], news: list[Term], where: Where) -> Iterator[Finding]:
+        olds, news = ([term for term in terms if term.written] for terms in (olds, news))
+        name = place(where, self.side)
+        for word in ("default", "description", "title", *_NOTES):
+            before = {key(term.written[word]): term for term in olds if word in term.written}
+            after = {key(term.written[word]): term for term in news if word in term.written}
+            if word == "default":
+                # The nearest one wins.
+                before, after = dict(list(before.items())[:1]), dict(list(after.items())[:1])
+            gone = [term for text, term in before.items() if text not in after]
+            came = [term for text, term in after.items() if text not in before]
+            for old, new in zip_longest(gone, came):
+                if all([self.first(word, term) for term in (old, new) if term]):  # noqa: C419
+                    yield _note(word, old, new, name, where)
+
+
+def _around(roots: list[Term]) -> list[Term]:
+    """The terms of a value but for its objects and arrays, which are compared form by form."""
+    return in_place(roots, lambda union: [b for b in union.parts if not outline(b).kinds & {"object", "array"}])
+
+
+def _same_leaf(old: Term, new: Term) -> bool:
+    if old.word != "schema" or any(part.parts or part.written for part in (*old.parts, *new.parts)):
+        return False
+    return old.written == new.written and ("default" not in old.written or key(old.written) == key(new.written))
+
+
+def _note(word: str, old: Term | None, new: Term | None, name: str, where: Where) -> Finding:
+    before, after = (term.written[word] if term else "" for term in (old, new))
+    verb = "changed" if old and new else "was added" if new else "was removed"
+    if word in ("description", "title"):
+        return Finding("schema-text-changed", where, f"the {word} of {name} {verb}", text=(str(before), str(after)))
+    if word == "default":
+        if old and new:
+            return Finding("default-changed", where, f"{name} now defaults to {show(after)} (was {show(before)})")
+        change = f"now defaults to {show(after)}" if new else f"no longer defaults to {show(before)}"
+        return Finding("default-changed", where, f"{name} {change}")
+    texts = [value if isinstance(value, str) else key(value) for value in (before, after)]
+    return Finding("schema-text-changed", where, f'"{word}" of {name} {verb}', text=(texts[0], texts[1]))

@@ -1,0 +1,302 @@
+"""From schemas that compile to terms: dialects, references and spellings end here."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+from urllib.parse import unquote, urldefrag, urljoin
+
+from registry_compiler.changes.schemas.spelling import key
+from registry_compiler.changes.schemas.terms import NUMBERS, UNIONS, Steps, Term, among, every, of_kind, reachable
+from registry_compiler.schema import dialect, subschemas
+
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+_BOUNDS = {"minimum": "minimum", "exclusiveMinimum": "minimum", "maximum": "maximum", "exclusiveMaximum": "maximum"}
+_SINCE_DRAFT_07 = frozenset(
+    {"$dynamicRef", "dependentRequired", "dependentSchemas", "maxContains", "minContains", "prefixItems"}
+    | {"unevaluatedItems", "unevaluatedProperties"}
+)
+# Any base that relative references can be joined to. Nothing is fetched.
+_BASE = "https://schema.invalid/"
+
+
+def read(old: Any, new: Any, steps: Steps) -> tuple[Term, Term]:
+    """The roots of both schemas."""
+    roots = _Reader(old).read(), _Reader(new).read()
+    terms: list[Term] = []
+    for is_new, root in enumerate(roots):
+        own = reachable([root])
+        for term in own:
+            term.new = bool(is_new)
+        terms += reversed(own)
+    _number(terms, steps)
+    return roots
+
+
+def exact(number: float) -> Fraction:
+    """The number as it was written: 0.1 is a tenth."""
+    return Fraction(repr(number)) if isinstance(number, float) else Fraction(number)
+
+
+class _Reader:
+    def __init__(self, document: Any) -> None:
+        self.document = document
+        self.draft_07 = dialect(document) == "draft-07"
+        self.terms: dict[tuple[int, str], Term] = {}
+        self.unread: list[tuple[Term, str]] = []
+        self.names: dict[str, tuple[Any, str]] = {}
+
+    def read(self) -> Term:
+        root = self.term(self.document, _BASE)
+        for term, base in self.unread:
+            term.parts = tuple(self.constraints(term.written, base))
+        if not self.draft_07:
+            for word in ("unevaluatedProperties", "unevaluatedItems"):
+                for term, base in self.unread:
+                    if word in term.written:
+                        rest = self.term(term.written[word], base)
+                        spell = _unevaluated_items if word == "unevaluatedItems" else _unevaluated_properties
+                        term.parts += tuple(spell(term, rest) or [self.opaque(word)])
+        return root
+
+    def term(self, schema: Any, base: str) -> Term:
+        if not isinstance(schema, dict):
+            return every() if schema else every(of_kind())
+        if (id(schema), base) not in self.terms:
+            term = self.terms[id(schema), base] = every()
+            term.written = schema
+            self.unread.append((term, self.base_within(schema, base)))
+        return self.terms[id(schema), base]
+
+    def base_within(self, schema: Any, base: str) -> str:
+        name = schema.get("$id") if isinstance(schema, dict) else None
+        if not isinstance(name, str) or (self.draft_07 and "$ref" in schema):
+            return base
+        return _join(base, name)[0]
+
+    def opaque(self, keyword: str) -> Term:
+        return Term("opaque", (keyword, id(self)), keyword=keyword)
+
+    def constraints(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
+        if "$schema" in schema and "$id" in schema and dialect(schema) != dialect(self.document):
+            yield self.opaque("$schema")
+            return
+        if self.draft_07:
+            only = ["$ref"] if "$ref" in schema else schema.keys() - _SINCE_DRAFT_07
+            schema = {word: schema[word] for word in only}
+            # Draft-07 asserts these two, and later dialects only note them.
+            content = schema.get("contentEncoding"), schema.get("contentMediaType")
+            if any(content):
+                term = Term("opaque", content, keyword="contentEncoding" if content[0] else "contentMediaType")
+                term.applies = frozenset({"string"})
+                yield term
+        yield from _simple(schema)
+        yield from self.of_objects(schema, base)
+        yield from self.of_arrays(schema, base)
+        yield from self.applicators(schema, base)
+
+    def of_objects(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
+        names, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        yield from (Term("required", name) for name in sorted(schema.get("required", ())))
+        yield from (Term("property", name, [self.term(names[name], base)]) for name in sorted(names))
+        yield from (Term("patternProperty", each, [self.term(patterns[each], base)]) for each in sorted(patterns))
+        if "additionalProperties" in schema:
+            rest = schema["additionalProperties"]
+            arg = frozenset(names), tuple(sorted(patterns)), rest is True
+            yield Term("additional", arg, [self.term(rest, base)], "additionalProperties")
+        if "propertyNames" in schema:
+            yield Term("propertyNames", parts=[self.term(schema["propertyNames"], base)])
+        for word in ("dependencies", "dependentRequired", "dependentSchemas"):
+            for name, needs in sorted(schema.get(word, {}).items()):
+                then = self.term({"required": needs} if isinstance(needs, list) else needs, base)
+                yield Term("if", None, [every(of_kind("object"), Term("required", name)), then, every()], word)
+
+    def of_arrays(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
+        first, rest = schema.get("prefixItems", ()), schema.get("items")
+        if isinstance(rest, list):
+            first, rest = rest, schema.get("additionalItems")
+        yield from (Term("item", index, [self.term(item, base)]) for index, item in enumerate(first))
+        if rest is not None:
+            yield Term("items", len(first), [self.term(rest, base)])
+        if "contains" in schema:
+            wanted = [self.term(schema["contains"], base)]
+            yield Term("contains", int(schema.get("minContains", 1)), wanted)
+            if "maxContains" in schema:
+                too_many = every(of_kind("array"), Term("contains", int(schema["maxContains"]) + 1, wanted))
+                yield Term("not", parts=[too_many], keyword="maxContains")
+
+    def applicators(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
+        yield from (self.follow(word, schema[word], base) for word in ("$ref", "$dynamicRef") if word in schema)
+        yield from (self.term(part, base) for part in schema.get("allOf", ()))
+        for word in UNIONS:
+            if word in schema:
+                yield Term(word, parts=[self.term(branch, base) for branch in schema[word]])
+        if "not" in schema:
+            yield Term("not", parts=[self.term(schema["not"], base)])
+        if "if" in schema:
+            yield Term("if", parts=[self.term(schema.get(word, True), base) for word in ("if", "then", "else")])
+
+    def follow(self, word: str, reference: str, base: str) -> Term:
+        self.names = self.names or self.index()
+        resource, fragment = _join(base, reference)
+        anchor = "" if fragment.startswith("/") else fragment
+        rivals = word == "$dynamicRef" and anchor and sum(name.endswith(f"#{anchor}") for name in self.names) > 1
+        if f"{resource}#{anchor}" not in self.names:
+            # It compiled, so it names a meta-schema that the validator carries.
+            return Term("opaque", (resource, fragment), keyword=word)
+        if rivals:
+            return self.opaque(word)
+        schema, base = self.names[f"{resource}#{anchor}"]
+        for step in unquote(fragment).split("/")[1:]:
+            base = self.base_within(schema, base)
+            schema = schema[int(step) if isinstance(schema, list) else step.replace("~1", "/").replace("~0", "~")]
+        return self.term(schema, base)
+
+    def index(self) -> dict[str, tuple[Any, str]]:
+        """Each resource and anchor, with the base that surrounds it."""
+        names = {f"{_BASE}#": (self.document, _BASE)}
+        bases: dict[Any, str] = {}
+        for path, schema in subschemas(self.document):
+            outer = bases.get(path[:-1]) or bases.get(path[:-2], _BASE)
+            base = bases[path] = self.base_within(schema, outer)
+            if base != outer:
+                names[f"{base}#"] = schema, outer
+            for anchor in (
+                schema.get("$anchor"),
+                schema.get("$dynamicAnchor"),
+                str(schema.get("$id")).partition("#")[2],
+            ):
+                if anchor:
+                    names[f"{base}#{anchor}"] = schema, outer
+        return names
+
+
+def _join(base: str, reference: str) -> tuple[str, str]:
+    return (base, reference[1:]) if reference.startswith("#") else urldefrag(urljoin(base, reference))
+
+
+def _simple(schema: dict[str, Any]) -> Iterator[Term]:
+    if "type" in schema:
+        names = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+        yield of_kind(*(kind for name in names for kind in (NUMBERS if name == "number" else [name])))
+    if "const" in schema:
+        yield among([schema["const"]])
+    if "enum" in schema:
+        yield among(sorted(schema["enum"], key=lambda value: key(value) if isinstance(value, dict | list) else ""))
+    for word, side in _BOUNDS.items():
+        if word in schema:
+            yield Term(side, (exact(schema[word]), word != side), keyword=word)
+    if "multipleOf" in schema:
+        yield Term("multipleOf", exact(schema["multipleOf"]))
+    yield from (Term(word, int(schema[word])) for word in _COUNTS if word in schema)
+    if "pattern" in schema:
+        yield Term("pattern", schema["pattern"])
+    if schema.get("uniqueItems"):
+        yield Term("uniqueItems")
+
+
+def _evaluators(schema: Term, word: str) -> Iterator[tuple[Term, tuple[Term, ...]]]:
+    """The terms whose work `word` takes into account, each with the conditions under which it does."""
+    stack: list[tuple[Term, tuple[Term, ...]]] = [(part, ()) for part in schema.parts]
+    seen = set()
+    while stack:
+        term, conditions = entry = stack.pop()
+        if entry in seen or term.keyword == word:
+            continue
+        seen.add(entry)
+        if len(seen) > 10_000:
+            yield Term("opaque"), conditions
+            return
+        if word in term.written:
+            yield Term("additional" if word == "unevaluatedProperties" else "items"), conditions
+        elif term.word == "schema":
+            stack += ((part, conditions) for part in term.parts)
+        elif term.word in UNIONS and not term.keyword.startswith(("enum", "unevaluated")):
+            stack += ((part, (*conditions, part)) for part in term.parts if part not in conditions)
+        elif term.word == "if" and (test := term.parts[0]) not in conditions:
+            stack += ((part, (*conditions, test)) for part in term.parts[:2])
+            stack.append((term.parts[2], (*conditions, Term("not", parts=[test]))))
+        else:
+            yield entry
+
+
+def _unevaluated_properties(schema: Term, rest: Term) -> list[Term] | None:
+    """The keyword in other words, or None where there are none."""
+    word = "unevaluatedProperties"
+    names: dict[str, list[tuple[Term, ...]]] = {}
+    patterns = set()
+    for term, conditions in _evaluators(schema, word):
+        if term.word == "opaque" or (conditions and term.word in ("additional", "patternProperty")):
+            return None
+        if term.word == "additional":
+            return [every()]
+        if term.word == "patternProperty":
+            patterns.add(term.arg)
+        elif term.word == "property":
+            names.setdefault(term.arg, []).append(conditions)
+    sometimes = {name: cases for name, cases in sorted(names.items()) if () not in cases}
+    if sometimes and patterns:
+        return None
+    arg = frozenset(names), tuple(sorted(patterns)), schema.written[word] is True
+    terms = [Term("additional", arg, [rest], word)]
+    for name, cases in sometimes.items():
+        # Said as what must not happen, so that it declares no property.
+        stray = [Term("not", parts=[part]) for part in (Term("property", name, [rest]), *(every(*c) for c in cases))]
+        terms.append(Term("not", parts=[every(*stray)], keyword=word))
+    return terms
+
+
+def _unevaluated_items(schema: Term, rest: Term) -> list[Term] | None:
+    start = 0
+    for term, conditions in _evaluators(schema, "unevaluatedItems"):
+        if term.word in ("opaque", "contains") or (conditions and term.word in ("item", "items")):
+            return None
+        if term.word == "items":
+            return [every()]
+        if term.word == "item":
+            start = max(start, term.arg + 1)
+    return [Term("items", start, [rest], "unevaluatedItems")]
+
+
+def _number(terms: list[Term], steps: Steps) -> None:
+    """Give terms that are built alike one `meaning`, so that what did not change costs the search nothing."""
+    numbers: dict[Any, int] = {}
+
+    def shape(term: Term) -> tuple[Any, ...]:
+        parts = [_bare(part).meaning for part in term.parts]
+        return term.word, term.arg, *(parts if term.word == "if" else sorted(parts))
+
+    left = [term for term in terms if _bare(term) is term]
+    while True:
+        waiting = []
+        for term in left:
+            if all(_bare(part).meaning >= 0 for part in term.parts):
+                term.meaning = numbers.setdefault(shape(term), len(numbers))
+            else:
+                waiting.append(term)
+        if len(waiting) in (0, len(left)):
+            break
+        left = waiting
+        steps.take(len(left))
+    # The rest lead to cycles. They start as one class, which is split until nothing tells its members apart.
+    count, classes = 0, [0] * len(waiting)
+    while waiting:
+        steps.take(len(waiting))
+        for term, number in zip(waiting, classes, strict=True):
+            term.meaning = len(numbers) + number
+        shapes: dict[Any, int] = {}
+        classes = [shapes.setdefault((term.meaning, shape(term)), len(shapes)) for term in waiting]
+        if len(shapes) == count:
+            break
+        count = len(shapes)
+    for term in terms:
+        term.meaning = _bare(term).meaning
+
+
+def _bare(term: Term) -> Term:
+    """The term behind references and other wrappers. The count ends a cycle of them."""
+    inner = term
+    for _ in range(16):
+        if len(inner.parts) != 1 or inner.word not in ("schema", *UNIONS):
+            return inner
+        inner = inner.parts[0]
+    return term

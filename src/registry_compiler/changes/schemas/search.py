@@ -1,0 +1,295 @@
+"""Find a value that one schema accepts and the other refuses, or prove that there is none.
+
+For each kind of value the search settles the choices that unions and negations leave, until only plain claims remain,
+and hands those to that kind's solver. The solvers ask the search in turn for properties and items.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from registry_compiler.changes.schemas.arrays import Arrays
+from registry_compiler.changes.schemas.objects import Habits, Objects
+from registry_compiler.changes.schemas.scalars import find_scalar
+from registry_compiler.changes.schemas.terms import (
+    KINDS,
+    UNIONS,
+    Answer,
+    Claim,
+    Found,
+    Outline,
+    Steps,
+    Term,
+    Unknown,
+    in_place,
+    is_false,
+    meet,
+    outline,
+    reachable,
+)
+
+DEEPEST_VALUE = 64
+_SAMPLES = {
+    "date": "2025-01-31",
+    "date-time": "2025-01-31T12:00:00Z",
+    "email": "a@example.com",
+    "uri": "https://example.com",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+}
+# While choices are open, the names that they could yet declare. None stands for all names.
+_Undecided = frozenset[str] | None
+_Goal = tuple[frozenset[Claim], _Undecided]
+
+
+@dataclass
+class _Case:
+    """What has been assumed of one value so far."""
+
+    kind: str
+    claims: dict[Claim, None] = field(default_factory=dict)
+    meanings: dict[int, bool] = field(default_factory=dict)
+    plain: list[Claim] = field(default_factory=list)
+    choices: list[Claim] = field(default_factory=list)
+    # Branches of the sender's `anyOf` that were not taken. A value may satisfy them too, and use their properties.
+    spare: list[Term] = field(default_factory=list)
+    outline: Outline = field(default_factory=Outline)
+    checked: int = 0
+
+    def copy(self) -> "_Case":
+        lists = list(self.plain), list(self.choices), list(self.spare)
+        return _Case(self.kind, dict(self.claims), dict(self.meanings), *lists, self.outline, self.checked)
+
+    def possible(self, terms: tuple[Term, ...] | list[Term]) -> list[Term]:
+        return [term for term in terms if not self.outline.excludes(outline(term), self.kind)]
+
+
+class Search:
+    """Values that `sender` accepts and `receiver` refuses.
+
+    A `tolerant` receiver ignores the properties that it does not declare. An `open` sender may add properties that
+    neither schema names.
+    """
+
+    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, tolerant: bool, open: bool) -> None:
+        self.sender, self.receiver, self.steps = sender, receiver, steps
+        self.tolerant, self.open = tolerant, open
+        self.excuses: dict[Term, list[Term]] = {}
+        self.answers: dict[_Goal, Answer] = {}
+        # The goals being worked on, and whether each has been met again inside itself.
+        self.active: dict[_Goal, bool] = {}
+        self.mentions: dict[Term, _Undecided] = {}
+
+    def counterexample(self, kinds: tuple[str, ...]) -> Answer:
+        return self.solve([(self.sender, True), (self.receiver, False)], frozenset(), kinds)
+
+    def excuse(self, term: Term, values: Term) -> None:
+        """From now on take `term` to accept `values` too, so that the next counterexample shows another edit."""
+        self.excuses.setdefault(term, []).append(values)
+        self.answers = {
+            goal: answer
+            for goal, answer in self.answers.items()
+            if answer is None or all(wanted for _, wanted in goal[0])
+        }
+
+    def find(self, claims: list[Claim], undecided: _Undecided) -> Answer:
+        self.steps.take()
+        goal = frozenset(claims), undecided
+        if goal in self.answers:
+            return self.answers[goal]
+        if goal in self.active:
+            # A smallest value never holds another answer to the same question.
+            self.active[goal] = True
+            return None
+        if len(self.active) >= DEEPEST_VALUE:
+            return Unknown("$ref")
+        self.active[goal] = False
+        before = len(self.answers)
+        answer = self.solve(claims, undecided, KINDS)
+        if self.active.pop(goal) and answer is not None:
+            # What was proved meanwhile took this goal to have no answer.
+            for later in list(self.answers)[before:]:
+                if self.answers[later] is None:
+                    del self.answers[later]
+        self.answers[goal] = answer
+        return answer
+
+    def solve(self, claims: list[Claim], undecided: _Undecided, kinds: tuple[str, ...]) -> Answer:
+        doubt = None
+        possible = meet(outline(term) for term, wanted in claims if wanted).kinds
+        for kind in (kind for kind in kinds if kind in possible):
+            stack: list[tuple[_Case, list[Claim], list[Term]]] = [(_Case(kind), claims, [])]
+            while stack:
+                parent, option, spare = stack.pop()
+                case = parent.copy()
+                case.spare += spare
+                self.steps.take(2 + len(case.claims) // 32)
+                if not self.assume(case, option):
+                    continue
+                if case.choices:
+                    stack += reversed(self.split(case, undecided))
+                    continue
+                answer = self.settle(case, undecided)
+                if isinstance(answer, Found):
+                    return answer
+                doubt = doubt or answer
+                stack += self.widen(case, undecided)
+        return doubt
+
+    def assume(self, case: _Case, claims: list[Claim]) -> bool:
+        """Add the claims and all that follows without a choice. False if they contradict the case."""
+        case.outline = meet([case.outline, *(outline(term) for term, wanted in claims if wanted)])
+        stack = claims[::-1]
+        while stack:
+            term, wanted = claim = stack.pop()
+            if claim in case.claims:
+                continue
+            self.steps.take()
+            case.claims[claim] = None
+            if case.meanings.setdefault(term.meaning, wanted) != wanted:
+                return False
+            if not wanted and term in self.excuses:
+                stack += ((values, False) for values in self.excuses[term])
+            if case.kind not in term.applies or term.word == "type":
+                if wanted != (term.word != "type" or case.kind in term.arg):
+                    return False
+            elif term.word == "not":
+                stack.append((term.parts[0], not wanted))
+            elif term.word == "schema" and wanted:
+                stack += ((part, True) for part in reversed(term.parts))
+            elif term.word in ("schema", "if", *UNIONS):
+                case.choices.append(claim)
+                if term.word == "anyOf" and not wanted:
+                    self.steps.take(len(term.parts) // 16)
+                    if any(case.meanings.setdefault(part.meaning, False) for part in term.parts):
+                        return False
+            elif term.word != "opaque":
+                # An opaque term is left to the validator, which has the last word on every witness.
+                case.plain.append(claim)
+        return True
+
+    def split(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
+        """Take the choice that is likeliest to end the search, and return the cases that it leads to."""
+        alone = sum(term.word == "schema" for term, _ in case.choices) == 1
+        self.steps.take(sum(1 + len(term.parts) // 4 for term, _ in case.choices))
+        term, wanted = choice = min(case.choices, key=lambda claim: self.urgency(case, claim, alone))
+        options = _options(case, term, wanted)
+        if len(options) > 1 and len(case.plain) > case.checked:
+            case.checked = len(case.plain)
+            if self.settle(case, self.still_undecided(case, undecided)) is None:
+                return []
+        case.choices.remove(choice)
+        if wanted and term.word == "anyOf" and term.new == self.sender.new and case.kind in ("object", "array"):
+            branches = [option[0][0] for option in options]
+            return [(case, option, branches[index + 1 :]) for index, option in enumerate(options)]
+        return [(case, option, []) for option in options]
+
+    def urgency(self, case: _Case, claim: Claim, alone: bool) -> tuple[int, float]:
+        term, wanted = claim
+        if term.word == "schema":
+            left = len(_breakable(case, term))
+            if left <= 1 or alone:
+                return min(left, 2), 0
+            # Of many branches that must all fail, the one most like what is known is the hardest to break.
+            clashes = any(case.outline.clashes(outline(term)))
+            return 6, clashes + left / len(term.parts)
+        if term.word == "if":
+            decided = term.parts[0].meaning in case.meanings
+            return (1 if decided else 7 if wanted else 3), 0
+        # A union that must fail waits for the ones that must hold, which rule out most of its branches.
+        return (5, 0) if not wanted else (1 if len(case.possible(term.parts)) <= 1 else 4, 0)
+
+    def widen(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
+        """The cases in which the value also satisfies a spare branch, if its properties could make a difference."""
+        self.steps.take(len(case.spare) // 4)
+        spare = case.spare = [term for term in case.possible(case.spare) if case.meanings.get(term.meaning) is None]
+        if not spare or self.settle(case, self.still_undecided(case, undecided)) is None:
+            return []
+        case.spare = []
+        return [(case, [(term, True)], spare[index + 1 :]) for index, term in enumerate(spare)]
+
+    def still_undecided(self, case: _Case, undecided: _Undecided) -> _Undecided:
+        if case.kind not in ("object", "array"):
+            return undecided
+        for term in [term for term, wanted in case.choices if wanted and term.new != self.receiver.new] + case.spare:
+            if term not in self.mentions:
+                inner = reachable([term])
+                self.steps.take(len(inner) // 8)
+                maps = (each for each in inner if each.word in ("additional", "patternProperty"))
+                names = frozenset(each.arg for each in inner if each.word in ("property", "required"))
+                self.mentions[term] = names if all(is_false(each.parts[0]) for each in maps) else None
+            more = self.mentions[term]
+            undecided = None if more is None or undecided is None else undecided | more
+        return undecided
+
+    def settle(self, case: _Case, undecided: _Undecided) -> Answer:
+        """Solve the plain claims of a case."""
+        self.steps.take(2 + len(case.claims) // 8)
+
+        def find(claims: list[Claim]) -> Answer:
+            return self.find(claims, undecided)
+
+        if case.kind == "object":
+            return Objects(case.plain, self.habits(case, undecided), find, self.steps).solve()
+        if case.kind == "array":
+            return Arrays(case.plain, find, self.steps).solve()
+        hints = [hint for term, wanted in case.claims if wanted for hint in _hints(term.written)]
+        return find_scalar(case.kind, case.plain, hints, self.steps)
+
+    def habits(self, case: _Case, undecided: _Undecided) -> Habits:
+        own = [term for term, wanted in case.claims if wanted and term.new != self.receiver.new]
+        tested = in_place(term.parts[0] for term in own if term.word == "if")
+        names = {term.arg for term in own + tested if term.word in ("property", "required")} | (undecided or set())
+        others = [term for term in own if term.word == "additional" and not is_false(term.parts[0])]
+        bare = bool(self.active) and not any(term.word == "property" for term in own)
+        free = undecided is None or bare or any(not term.arg[2] for term in others)
+
+        def noticed(ban: Term) -> set[str] | None:
+            if not self.tolerant or ban.new != self.receiver.new or ban.word != "additional":
+                return None
+            if not is_false(ban.parts[0]):
+                return None
+
+            def rivals(union: Term) -> list[Term]:
+                return [term for term in case.possible(union.parts) if free or outline(term).required <= names]
+
+            roots = [term for term, wanted in case.claims if not wanted and term.new == ban.new]
+            terms = in_place(roots, rivals)
+            self.steps.take(len(terms) // 8)
+            return {term.arg for term in terms if term.word == "property"}
+
+        patterns = [term.arg for term in own if term.word == "patternProperty"]
+        return Habits(names, patterns, free, self.open or bool(others), noticed)
+
+
+def _breakable(case: _Case, schema: Term) -> list[Term]:
+    return [part for part in schema.parts if case.kind in part.applies and not case.meanings.get(part.meaning)]
+
+
+def _options(case: _Case, term: Term, wanted: bool) -> list[list[Claim]]:
+    """The ways in which a claim can be met."""
+    if term.word == "schema":
+        return [[(part, False)] for part in _breakable(case, term)]
+    if term.word == "if":
+        test, then, otherwise = term.parts
+        return [[(test, False), (otherwise, wanted)], [(test, True), (then, wanted)]]
+    branches = case.possible(term.parts)
+    allowed = [index for index, branch in enumerate(branches) if case.meanings.get(branch.meaning, True)]
+    if wanted and term.word == "anyOf":
+        return [[(branches[index], True)] for index in allowed]
+    if wanted:
+        others = (Term("anyOf", parts=branches[:index] + branches[index + 1 :]) for index in allowed)
+        return [[(branches[index], True), (rest, False)] for index, rest in zip(allowed, others, strict=True)]
+    options = [[(branch, False) for branch in branches]]
+    if term.word == "oneOf":
+        left = [branches[index] for index in allowed]
+        options += ([(left[at], True), (Term("anyOf", parts=left[at + 1 :]), True)] for at in range(len(left) - 1))
+    return options
+
+
+def _hints(schema: dict[str, Any]) -> list[Any]:
+    """The author's own values make the most natural witnesses."""
+    if not schema:
+        return []
+    examples = schema.get("examples")
+    hints = [schema.get("default"), *(examples[:1] if isinstance(examples, list) else ())]
+    hints.append(_SAMPLES.get(str(schema.get("format"))))
+    return [hint for hint in hints if isinstance(hint, int | float) or (isinstance(hint, str) and 0 < len(hint) <= 40)]
