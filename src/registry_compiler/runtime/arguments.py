@@ -13,6 +13,7 @@ from registry_compiler.schema import Validator
 
 MAX_DEPTH = 64
 _MAX_PROBLEMS = 5
+_MAX_REASON = 2000
 _PLAIN = frozenset({int, bool, type(None)})
 
 _RULES = {
@@ -58,7 +59,7 @@ def problem_with(arguments: object, validator: Validator) -> str | None:
         problems = [_describe(error) for error in islice(validator.iter_errors(arguments), _MAX_PROBLEMS)]
     except ValueError:  # it could not put a value into its own message
         problems = []
-    return printable("; ".join(problems)) or "the arguments do not fit the operation's input schema"
+    return printable("; ".join(problems))[:_MAX_REASON] or "the arguments do not fit the operation's input schema"
 
 
 def _not_json(container: Any, depth: int) -> str | None:

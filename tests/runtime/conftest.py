@@ -1,0 +1,8 @@
+import pytest
+
+from publisher import Publisher
+
+
+@pytest.fixture
+def publisher(tmp_path):
+    return Publisher(tmp_path)

@@ -1,0 +1,135 @@
+import pytest
+
+from publisher import binding_row, op, tool_row
+
+SECRET = "hunter2"
+
+
+def judge(publisher, schema, arguments):
+    registry = publisher.publish([tool_row(operations=[op(input_schema=schema)])]).load()
+    return registry.authorize("acme", "orders-api", "search", arguments)
+
+
+def nested(depth):
+    value = {}
+    for _ in range(depth - 1):
+        value = {"a": value}
+    return value
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "reason"),
+    [
+        ({"type": ["integer", "null"]}, SECRET, "a must be of type null or integer"),
+        ({"enum": ["eu", "us"]}, SECRET, 'a must be one of "eu", "us"'),
+        ({"const": [1]}, SECRET, "a must be [1]"),
+        ({"pattern": "^x"}, SECRET, 'a must match the pattern "^x"'),
+        ({"maxLength": 3}, SECRET, "a must have at most 3 characters"),
+        ({"minimum": 1}, 0, "a must be at least 1"),
+        ({"items": {"required": ["id"]}}, [{"x": SECRET}], 'a[0] must have the property "id"'),
+        ({"additionalProperties": False}, {"x": SECRET}, 'a must not have the properties "x"'),
+        ({"uniqueItems": True}, [SECRET] * 2, "a must not repeat an item"),
+        (False, SECRET, "a is not allowed"),
+        (
+            {"anyOf": [{"type": "null"}, {"maxLength": 1}]},
+            SECRET,
+            "either a must be of type null, or a must have at most 1 characters",
+        ),
+        ({"oneOf": [{}, {}]}, SECRET, "a must fit the schema's oneOf"),
+        ({"maximum": 5}, float("inf"), "the arguments hold a number that is not finite"),
+        ({}, [float("nan")], "the arguments hold a number that is not finite"),
+        ({"maxLength": 9}, "\ud800", "the arguments hold text with half of a surrogate pair"),
+        ({}, {1: 2}, "the arguments have a key that is not text"),
+        ({}, b"x", "the arguments hold a bytes, which is not JSON"),
+    ],
+)
+def test_a_reason_names_the_place_and_the_rule_but_not_the_value(publisher, schema, value, reason):
+    decision = judge(publisher, {"properties": {"a": schema}}, {"a": value})
+    assert (decision.code, decision.reason) == ("INVALID_ARGUMENTS", reason)
+
+
+def test_the_schema_as_written_decides(publisher):
+    schema = {"properties": {"a": {"format": "email"}, "n": {"type": "integer"}}}
+    assert judge(publisher, schema, {"a": "é", "n": 2**70, "undeclared": 1.5}).allowed
+    assert not judge(publisher, schema | {"additionalProperties": False}, {"undeclared": 1}).allowed
+
+
+@pytest.mark.parametrize("arguments", [[], "", '{"a": 1}', 0, False])
+def test_arguments_are_an_object_whatever_the_schema(publisher, arguments):
+    assert judge(publisher, True, arguments).reason == "the arguments must be a JSON object"
+
+
+def test_deep_and_circular_arguments_are_refused(publisher):
+    schema, loop = {"properties": {"a": {"$ref": "#"}}}, {}
+    loop["a"] = loop["b"] = loop
+    assert judge(publisher, schema, nested(64)).allowed
+    for arguments in (nested(65), nested(100_000), loop):
+        assert judge(publisher, schema, arguments).reason == "the arguments are nested more than 64 levels deep"
+
+
+def test_a_reason_stays_short(publisher):
+    arguments = {f"{number}\n" * 500: 1 for number in range(1000)}
+    for schema in ({"additionalProperties": False}, {"additionalProperties": {"type": "string"}}):
+        reason = judge(publisher, schema, arguments).reason
+        assert len(reason) <= 2000
+        assert reason.isprintable()
+
+
+def sql_registry(publisher, profiles=("a", "b"), allowed=("a", "b"), **properties):
+    policy = {
+        "argument": "sql",
+        "statements": ["SELECT"],
+        "reject_multi_statement": True,
+        "profiles": [
+            {"profile": name, "allowed_schemas": ["s"], "allowed_tables": [name], "max_rows": 7} for name in profiles
+        ],
+    }
+    row = tool_row(operations=[op(input_schema={"properties": properties})], sql_policy=policy)
+    return publisher.publish([row], [binding_row(constraints={"allowedProfiles": allowed})]).load()
+
+
+@pytest.mark.parametrize(
+    ("setup", "arguments", "profile"),
+    [
+        ({}, {"sql": "SELECT * FROM s.b", "profile": "b"}, "b"),
+        ({"allowed": ["b"]}, {"sql": "SELECT * FROM s.b"}, "b"),
+        ({"allowed": ["b"]}, {"sql": "SELECT 1", "profile": None}, "b"),
+        ({"profiles": ["a"], "allowed": None}, {"sql": "SELECT * FROM s.a"}, "a"),
+        ({"profile": {"default": "b"}}, {"sql": "SELECT * FROM s.b"}, "b"),
+        ({"allowed": ["a"]}, {}, "a"),
+        ({"allowed": ["b"], "profile": {"default": "a"}}, {"sql": "SELECT 1", "profile": "b"}, "b"),
+    ],
+)
+def test_the_profile_that_a_query_runs_on(publisher, setup, arguments, profile):
+    decision = sql_registry(publisher, **setup).authorize("acme", "orders-api", "search", arguments)
+    assert decision.allowed, decision.reason
+    assert (decision.sql_profile.profile, decision.sql_profile.max_rows) == (profile, 7)
+    assert decision.sql_policy.statements == ["SELECT"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "arguments", "reason"),
+    [
+        ({}, {"sql": "SELECT * FROM s.b", "profile": "a"}, "s.b"),
+        ({}, {"sql": "SELECT 1"}, "the argument 'profile' must be one of: a, b"),
+        ({"allowed": ["a"]}, {"sql": "SELECT 1", "profile": "b"}, "the argument 'profile' must be one of: a"),
+        ({"allowed": ["a"]}, {"profile": "b"}, "must be one of: a"),
+        ({"allowed": ["a"]}, {"sql": "SELECT 1", "profile": ["a"]}, "must be one of: a"),
+        ({"allowed": ["a"], "profile": {"default": "b"}}, {"sql": "SELECT 1"}, "must be one of: a"),
+        ({"allowed": None}, {"sql": "SELECT 1", "profile": "a"}, "the binding allows none of the tool's SQL profiles"),
+        ({"allowed": []}, {}, "allows none"),
+        ({"allowed": ["a"]}, {"sql": ["DROP TABLE s.a"]}, "the argument 'sql' must be a string of SQL"),
+        ({"allowed": ["a"]}, {"sql": None}, "must be a string of SQL"),
+        ({"allowed": ["a"], "sql": {"default": "DELETE FROM s.a"}}, {}, "DELETE"),
+        ({"allowed": ["a"]}, {"sql": "SELECT 1", "SQL": "DROP TABLE s.a"}, "'SQL' could be taken for 'sql'"),
+    ],
+)
+def test_sql_in_doubt_is_refused(publisher, setup, arguments, reason):
+    decision = sql_registry(publisher, **setup).authorize("acme", "orders-api", "search", arguments)
+    assert decision.code == "SQL_NOT_ALLOWED"
+    assert reason in decision.reason
+
+
+def test_a_tool_with_no_profile_left_is_not_offered(publisher):
+    assert sql_registry(publisher, allowed=["gone"]).tools_for("acme") == []
+    assert len(sql_registry(publisher).tools_for("acme")) == 1
