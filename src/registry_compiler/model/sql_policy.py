@@ -13,6 +13,8 @@ Statement = Annotated[Text, AfterValidator(lambda word: word.strip().upper())]
 # The statements that the guard can judge. A blocklist may name any other word too.
 STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "EXPLAIN")
 READING_STATEMENTS = ("SELECT", "EXPLAIN")
+# Where the gateway puts the policy in force, in the `_meta` of a call to an MCP server.
+META_KEY = "registry-compiler/sql-policy"
 
 
 def _covers_relation(wide: str, narrow: str) -> bool:
@@ -33,7 +35,7 @@ class SqlProfile(Model):
     allowed_views: SetOf[Text] = []
     """Views, named like tables."""
     allowed_functions: SetOf[Text] = []
-    """Functions allowed besides the built-in list of harmless ones."""
+    """Functions, types and operators allowed besides the built-in list of harmless ones, as `name` or `schema.name`."""
     max_rows: Positive = 1000
     """The most rows in a result."""
     query_timeout_ms: Positive = 30_000

@@ -68,9 +68,10 @@ def _built_in(name: Name, harmless: frozenset[str]) -> bool:
 
 def listed(name: Name, profile: SqlProfile) -> bool:
     """Whether `allowed_functions` names a function or type."""
-    if len(name) == 2 and _entry(name) in profile.allowed_functions:
+    entries = profile.allowed_functions
+    if _entry(name if name[1:] else (CATALOG, *name)) in entries:
         return True
-    return _allowed(name, profile.allowed_functions, [*profile.allowed_schemas, CATALOG][: None if name[1:] else -1])
+    return _allowed(name, entries, [CATALOG] if name[:-1] == (CATALOG,) else profile.allowed_schemas)
 
 
 def _relation_allowed(name: Name, profile: SqlProfile) -> bool:

@@ -1,0 +1,144 @@
+"""Bring PostgreSQL tables into line with a verified manifest, in one transaction."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import psycopg
+from psycopg.types.json import Jsonb
+
+from registry_compiler.diagnostics import ManifestError, RegistryError
+from registry_compiler.exports.postgres_tables import BINDINGS, EXPORTS, TOOLS, Connection, Table, prepare, required
+from registry_compiler.model.guardrails import writes
+from registry_compiler.model.manifest import Manifest, ToolRow
+from registry_compiler.runtime.trust import place_of
+from registry_compiler.sql.connection import CONNECT_SECONDS, failure_to_connect, libpq_url
+
+LOCK_SECONDS = 60
+UNLISTED = "not in the registry's manifest"
+
+_FIXES = {
+    psycopg.errors.InsufficientPrivilege: "connect as the tables' owner, or as a role that may create them",
+    psycopg.errors.LockNotAvailable: "run it again when the other transaction has ended",
+    psycopg.errors.ForeignKeyViolation: "keep the row's id by setting adopted.id in the tool's file",
+    psycopg.errors.UniqueViolation: "keep one row for each name, environment and major, each with an id of its own",
+}
+
+
+@dataclass
+class Report:
+    """What was done: changes to the tables' definitions, and counts of rows by table and verb."""
+
+    definitions: list[str]
+    rows: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
+def export(manifest: Manifest, url: str, now: datetime, *, dry_run: bool = False) -> Report:
+    try:
+        connection = psycopg.connect(
+            libpq_url(url), autocommit=True, client_encoding="UTF8", connect_timeout=CONNECT_SECONDS
+        )
+    except (psycopg.Error, UnicodeError) as error:
+        raise RegistryError(failure_to_connect(error), "check --database or REGISTRY_DATABASE_URL") from None
+    try:
+        with connection, connection.transaction(force_rollback=dry_run):
+            # After the lock, each statement must see what the export before this one wrote.
+            connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            connection.execute(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'; SET LOCAL timezone = 'UTC'")
+            connection.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(EXPORTS.name.encode())])
+            return _align(connection, manifest, now)
+    except psycopg.Error as error:
+        # The detail of other errors is the whole row.
+        detail = error.diag.message_detail if type(error) in _FIXES else None
+        cause = ": ".join(filter(None, (error.diag.message_primary, detail))) or "the connection failed"
+        fix = _FIXES.get(type(error), "mend what PostgreSQL names and run it again, or export to an empty schema")
+        raise RegistryError(f"nothing was exported: {cause}", fix) from None
+
+
+def _align(connection: Connection, manifest: Manifest, now: datetime) -> Report:
+    report = Report(prepare(connection))
+    _advance(connection, manifest)
+    tools = [_tool(row, now) for row in manifest.tools]
+    for column in required(connection, TOOLS) & {"endpoint", "command", "state_reason"}:
+        for tool in tools:
+            tool[column] = tool[column] or ""
+    # A row of an earlier system may be the only record of its tool, and other tables may refer to it.
+    disable = "UPDATE tools AS old SET state = 'disabled', state_reason = %(why)s WHERE state::text <> 'disabled' AND"
+    for table, rows, verb, retire in (
+        (TOOLS, tools, "disabled", disable),
+        (BINDINGS, list(_bindings(manifest)), "removed", "DELETE FROM tool_bindings AS old WHERE"),
+    ):
+        values = {"rows": Jsonb(rows), "environment": manifest.environment, "why": UNLISTED}
+        missing = f"NOT EXISTS (SELECT FROM {_given(table)} WHERE {table.same_key})"
+        retired = connection.execute(f"{retire} environment::text = %(environment)s AND {missing}", values).rowcount
+        updated, added = _upsert(connection, table, values)
+        counts = {"added": added, "updated": updated, verb: retired, "unchanged": len(rows) - added - updated}
+        report.rows[table.name] = counts
+    return report
+
+
+def _advance(connection: Connection, manifest: Manifest) -> None:
+    """Record the manifest as the environment's newest, or refuse it."""
+    digest = hashlib.sha256(manifest.model_dump_json(exclude_unset=True).encode()).hexdigest()
+    query = f"SELECT registry, sequence, issued_at, digest FROM {EXPORTS.name} WHERE environment = %s"
+    if last := connection.execute(query, [manifest.environment]).fetchone():
+        held = manifest.model_copy(update={"sequence": last[1], "issued_at": last[2].astimezone(UTC)})
+        position, last_position = (manifest.sequence, manifest.issued_at), last[1:3]
+        if last[0] != manifest.registry:
+            raise ManifestError(
+                f"the database holds {manifest.environment} of the registry {last[0]!r}, not {manifest.registry!r}",
+                "give each registry a database or schema of its own",
+            )
+        if position < last_position:
+            raise ManifestError(
+                f"the manifest ({place_of(manifest)}) is older than the one in the database ({place_of(held)})",
+                "to undo a change, revert it in the registry and publish again",
+            )
+        if position == last_position and digest != last[3]:
+            raise ManifestError(
+                f"the manifest differs from the one in the database, but has the same position ({place_of(held)})",
+                "publish or build it again, so that it comes later",
+            )
+    header = manifest.model_dump(mode="json", include=set(EXPORTS.columns))
+    _upsert(connection, EXPORTS, {"rows": Jsonb([header | {"commit": manifest.source.commit, "digest": digest}])})
+
+
+def _tool(row: ToolRow, now: datetime) -> dict[str, Any]:
+    # A reader that took null for false would skip the confirmation that a write needs by default.
+    confirms = any(operation.requires_human_confirmation for operation in row.operations)
+    if not row.operations:
+        confirms = (
+            writes(row.risk_level) if row.requires_human_confirmation is None else row.requires_human_confirmation
+        )
+    fields = row.model_dump(mode="json", exclude={"meta": True, "operations": {"__all__": {"meta"}}})
+    return fields | {"state": row.state_at(now), "requires_human_confirmation": confirms}
+
+
+def _bindings(manifest: Manifest) -> Iterator[dict[str, Any]]:
+    ids = {(row.slug, row.major): row.id for row in manifest.tools}
+    for row in manifest.bindings:
+        yield row.model_dump(mode="json", include=set(BINDINGS.columns)) | {
+            "tool_slug": row.toolSlug,
+            "access_class": row.accessClass,
+            "credential_ref": row.credentialRef,
+            "tool_id": ids.get((row.toolSlug, row.major)),
+        }
+
+
+def _given(table: Table) -> str:
+    """The rows to write, in the table's own types, whichever an earlier system chose."""
+    return f"jsonb_populate_recordset(NULL::{table.name}, %(rows)s) AS new"
+
+
+def _upsert(connection: Connection, table: Table, values: dict[str, Any]) -> tuple[int, int]:
+    """Write the rows that differ, and count those updated and those added."""
+    columns = ", ".join(table.columns)
+    old, new = (", ".join(f"{side}.{column}" for column in table.columns) for side in ("old", "new"))
+    update = f"""UPDATE {table.name} AS old SET ({columns}) = ({new}) FROM {_given(table)}
+        WHERE {table.same_key} AND to_jsonb(ROW({old})) <> to_jsonb(ROW({new}))"""
+    insert = f"""INSERT INTO {table.name} ({columns}) SELECT {new} FROM {_given(table)}
+        WHERE NOT EXISTS (SELECT FROM {table.name} AS old WHERE {table.same_key})"""
+    return connection.execute(update, values).rowcount, connection.execute(insert, values).rowcount

@@ -1,0 +1,182 @@
+"""The tables that `export postgres` keeps, and how to make them or complete those of an earlier system."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import psycopg
+from psycopg.sql import Identifier
+
+from registry_compiler.diagnostics import RegistryError, listing
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, str]
+    """Name → type, which ends with `?` where the column may be null."""
+    primary_key: tuple[str, ...]
+    identity: tuple[str, ...] = ()
+    """What tells rows apart if not the primary key, as expressions in which `{}` stands for the row."""
+
+    @property
+    def same_key(self) -> str:
+        parts = self.identity or [f"{{}}.{column}" for column in self.primary_key]
+        return " AND ".join(f"{part.format('old')} = {part.format('new')}" for part in parts)
+
+
+TOOLS = Table(
+    "tools",
+    {
+        "id": "uuid",
+        "technical_name": "text",
+        "visible_name": "text",
+        "description": "text",
+        "type": "text",
+        "transport": "text",
+        "endpoint": "text?",
+        "command": "text?",
+        "config": "jsonb",
+        "parameters": "jsonb",
+        "version": "text",
+        "state": "text",
+        "state_reason": "text?",
+        "environment": "text",
+        "operations": "jsonb",
+        "disabled_operations": "text[]",
+        "required_scopes": "text[]",
+        "risk_level": "text",
+        "timeout_ms": "bigint",
+        "retry_policy": "jsonb",
+        "audit_policy": "jsonb",
+        "requires_human_confirmation": "boolean",
+        "required_env_vars": "text[]",
+        "network_restrictions": "jsonb",
+        "filesystem_restrictions": "jsonb",
+        "execution_restrictions": "jsonb",
+        "breaking_changes": "text[]",
+        "sql_policy": "jsonb?",
+        "created_at": "timestamptz",
+        "updated_at": "timestamptz",
+        "created_by": "text",
+        "deprecated_at": "timestamptz?",
+        "sunset_at": "timestamptz?",
+    },
+    primary_key=("id",),
+    identity=("{}.technical_name", "{}.environment", "split_part({}.version, '.', 1)"),
+)
+BINDINGS = Table(
+    "tool_bindings",
+    {
+        "environment": "text",
+        "org": "text",
+        "tool_slug": "text",
+        "access_class": "text",
+        "tool_id": "uuid?",
+        "major": "integer",
+        "pinned_major": "integer?",
+        "kind": "text",
+        "constraints": "jsonb",
+        "credential_ref": "uuid?",
+        "parameters": "jsonb",
+        "approval": "text",
+        "revision": "integer",
+    },
+    primary_key=("environment", "org", "tool_slug", "access_class"),
+)
+EXPORTS = Table(
+    "tool_exports",
+    {
+        "environment": "text",
+        "registry": "text",
+        "sequence": "bigint",
+        "issued_at": "timestamptz",
+        "expires_at": "timestamptz?",
+        "commit": "text?",
+        "digest": "text",
+    },
+    primary_key=("environment",),
+)
+
+_INDEXES = {
+    "ix_tools_technical_name": "INDEX {} ON tools (technical_name)",
+    "uq_tools_name_environment_major": (
+        "UNIQUE INDEX {} ON tools (technical_name, environment, split_part(version, '.', 1))"
+    ),
+}
+_STATE_CHECK = "ADD CONSTRAINT ck_tools_state CHECK (state::text IN ('active', 'deprecated', 'disabled'))"
+# Each index of `tools`, the constraint behind it, and whether it leaves no room for a second major or environment.
+_PRESENT_INDEXES = """
+    SELECT relname, conname, indisunique AND NOT indisprimary AND indexprs IS NULL AND (
+        SELECT 'technical_name' = ANY (names) AND (names <@ '{technical_name,environment}' OR names <@ '{technical_name,version}')
+        FROM (SELECT array_agg(attname::text) FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)) AS k(names)
+    )
+    FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+    LEFT JOIN pg_constraint ON conindid = indexrelid AND contype = 'u'
+    WHERE indrelid = 'tools'::regclass
+"""
+_HAS_STATE_CHECK = """
+    SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND conkey = ARRAY[attnum]
+    WHERE conrelid = 'tools'::regclass AND contype = 'c' AND attname = 'state'
+"""
+
+
+def _columns(connection: Connection, table: Table) -> dict[str, bool]:
+    """The columns that the table has now, and whether each refuses null."""
+    query = "SELECT attname, attnotnull FROM pg_attribute WHERE attrelid = to_regclass(%s) AND NOT attisdropped"
+    return dict(connection.execute(query, [table.name]).fetchall())
+
+
+def required(connection: Connection, table: Table) -> set[str]:
+    return {name for name, not_null in _columns(connection, table).items() if not_null}
+
+
+def prepare(connection: Connection) -> list[str]:
+    """Make what is missing, and say what. With nothing missing it needs no right to change a table."""
+    done = []
+    for table in (EXPORTS, TOOLS, BINDINGS):
+        if present := _columns(connection, table):
+            done += _complete(connection, table, present)
+            continue
+        columns = (
+            f"{name} {kind[:-1] if kind.endswith('?') else kind + ' NOT NULL'}" for name, kind in table.columns.items()
+        )
+        key = ", ".join(table.primary_key)
+        connection.execute(f"CREATE TABLE {table.name} ({', '.join(columns)}, PRIMARY KEY ({key}))")
+        done.append(f"created the table {table.name}")
+    constraints = list(_constrain_tools(connection))
+    return done if f"created the table {TOOLS.name}" in done else done + constraints
+
+
+def _complete(connection: Connection, table: Table, present: dict[str, bool]) -> list[str]:
+    missing = [name for name in table.columns if name not in present]
+    if keys := [name for name in missing if name in table.primary_key or f"old.{name}" in table.same_key]:
+        raise RegistryError(
+            f"the table {table.name} exists but has no column {listing(keys)}, so it may serve another purpose",
+            "rename it, or export to another schema by adding ?options=-csearch_path%3DNAME to the URL",
+        )
+    if not missing:
+        return []
+    additions = ", ".join(f"ADD COLUMN {name} {table.columns[name].rstrip('?')}" for name in missing)
+    connection.execute(f"ALTER TABLE {table.name} {additions}")
+    return [f"added to {table.name} the columns {', '.join(missing)}"]
+
+
+def _constrain_tools(connection: Connection) -> Iterator[str]:
+    kept = set()
+    for index, constraint, too_narrow in connection.execute(_PRESENT_INDEXES).fetchall():
+        if too_narrow:
+            drop = "ALTER TABLE tools DROP CONSTRAINT" if constraint else "DROP INDEX"
+            connection.execute(f"{drop} {Identifier(constraint or index).as_string()}")
+            yield f"dropped {constraint or index}, which left no room for a tool's other majors or environments"
+        else:
+            kept.add(index)
+    for name, definition in _INDEXES.items():
+        if name not in kept:
+            connection.execute(f"CREATE {definition.format(name)}")
+            yield f"added the index {name}"
+    if connection.execute(_HAS_STATE_CHECK).fetchone() is None:
+        connection.execute(f"ALTER TABLE tools {_STATE_CHECK}")
+        yield "added the check ck_tools_state"

@@ -1,0 +1,29 @@
+"""What to say when PostgreSQL cannot be reached. libpq's own messages may quote the URL, and with it a password."""
+
+import re
+
+INSTALL_DRIVER = "pip install 'registry-compiler[postgres]'"
+CONNECT_SECONDS = 10
+
+_CAUSES = {
+    r"password authentication failed|no password supplied": "it did not accept the user or password",
+    r"role .* (does not exist|is not permitted)": "it does not let that user log in",
+    r"database .* does not exist": "it has no database of that name",
+    r"permission denied for database|pg_hba\.conf": "it does not let that user connect",
+    r"too many (clients|connections)|connection slots": "it has too many connections",
+    r"Connection refused|No such file": "no server answers at that address",
+    r"resolve host|translate host": "the host's name is unknown",
+    r"timeout|timed out": "it did not answer in time",
+    r"SSL|certificate": "the TLS connection failed",
+    r"invalid|missing \"=\"|unexpected|extra key": "the URL is not of the form postgresql://user:password@host/name",
+}
+
+
+def libpq_url(url: str) -> str:
+    """A URL as it is pasted, perhaps with SQLAlchemy's name of a driver."""
+    return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url.strip())
+
+
+def failure_to_connect(error: Exception) -> str:
+    cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, str(error))), None)
+    return "could not connect to the database" + (f": {cause}" if cause else "")

@@ -1,0 +1,3 @@
+from registry_compiler.sql_server import main
+
+main()
