@@ -133,3 +133,20 @@ def test_sql_in_doubt_is_refused(publisher, setup, arguments, reason):
 def test_a_tool_with_no_profile_left_is_not_offered(publisher):
     assert sql_registry(publisher, allowed=["gone"]).tools_for("acme") == []
     assert len(sql_registry(publisher).tools_for("acme")) == 1
+
+
+@pytest.mark.parametrize("reference", [{"$ref": "#"}, {"$ref": "#/$defs/next"}, {"$ref": "#next"}])
+def test_errors_are_not_listed_when_there_would_be_millions(publisher, reference):
+    branches = [{"type": "object", "properties": {"op": {"const": name}, "of": reference}} for name in "abc"]
+    schema, vague = {"anyOf": branches, "$defs": {"next": {"$anchor": "next", "$ref": "#"}}}, "do not fit"
+    arguments = {"op": "c", "of": 1}
+    assert "of must be of type object" in judge(publisher, schema, {"of": 1}).reason
+    for _ in range(60):
+        arguments = {"op": "c", "of": arguments}
+    assert vague in judge(publisher, schema, arguments).reason
+    assert vague in judge(publisher, {"additionalProperties": {"items": False}}, {"a": [1] * 100_000}).reason
+
+
+def test_a_wide_union_that_does_not_recur_is_explained_at_any_depth(publisher):
+    schema = {"required": ["id"], "properties": {"u": {"oneOf": [{"$ref": "#/$defs/a"}] * 30}}, "$defs": {"a": {}}}
+    assert judge(publisher, schema, nested(30)).reason == 'the arguments must have the property "id"'

@@ -71,7 +71,7 @@ class Policy:
         if action.scopes and (missing := action.scopes.difference(names(scopes))):
             reason = f"{operation} needs scopes that the caller lacks: {listing(sorted(missing))}"
             return Decision(Code.MISSING_SCOPE, reason, row, grant)
-        if reason := problem_with(arguments, action.validator):
+        if reason := problem_with(arguments, action):
             return Decision(Code.INVALID_ARGUMENTS, reason, row, grant)
         profile = None
         if row.sql_policy is not None:

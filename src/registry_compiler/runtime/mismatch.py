@@ -1,0 +1,104 @@
+"""Saying how arguments miss their schema: the place and the rule, but never the value, which may be a secret."""
+
+import json
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote
+
+from jsonschema_rs import ValidationError
+
+from registry_compiler.diagnostics import listing, printable
+from registry_compiler.schema import Validator, subschemas
+
+_MAX_PROBLEMS = 5
+_MAX_REASON = 2000
+_MAX_COST = 5000
+
+_RULES = {
+    "const": "must be {}",
+    "contains": "lacks an item that it must contain",
+    "enum": "must be one of {}",
+    "exclusiveMaximum": "must be less than {}",
+    "exclusiveMinimum": "must be more than {}",
+    "falseSchema": "is not allowed",
+    "maxItems": "must have at most {} items",
+    "maxLength": "must have at most {} characters",
+    "maxProperties": "must have at most {} properties",
+    "maximum": "must be at most {}",
+    "minItems": "must have at least {} items",
+    "minLength": "must have at least {} characters",
+    "minProperties": "must have at least {} properties",
+    "minimum": "must be at least {}",
+    "multipleOf": "must be a multiple of {}",
+    "not": "must not match {}",
+    "pattern": "must match the pattern {}",
+    "required": "must have the property {}",
+    "additionalProperties": "must not have the properties {}",
+    "unevaluatedProperties": "must not have the properties {}",
+    "type": "must be of type {}",
+    "uniqueItems": "must not repeat an item",
+}
+
+
+def mismatch(arguments: dict[str, Any], schema: Any, validator: Validator) -> str:
+    problems = []
+    if _cost(arguments, _branching(schema)) <= _MAX_COST:
+        problems = [_describe(error) for error in islice(validator.iter_errors(arguments), _MAX_PROBLEMS)]
+    return printable("; ".join(problems))[:_MAX_REASON] or "the arguments do not fit the operation's input schema"
+
+
+def _cost(value: object, branching: int) -> int:
+    """About how many errors the validator may build. It builds them all at once, and again for each alternative."""
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return 1 + branching * sum(_cost(item, branching) for item in islice(items, _MAX_COST))
+    return 1 + len(value) // 1000 if isinstance(value, str) else 1
+
+
+def _branching(schema: Any) -> int:
+    """The most alternatives through which a recursive schema may reach one value. 1 for any other schema."""
+    nodes = {"#/" + "".join(f"{key}/" for key in path): node for path, node in subschemas(schema)}
+    references = {
+        place: unquote(node.get("$ref", "")).replace("~1", "/").replace("~0", "~") + "/"
+        for place, node in nodes.items()
+        if "$ref" in node or "$dynamicRef" in node
+    }
+    leads_to = {
+        start: {target for place, target in references.items() if place.startswith(start)}
+        for start in set(references.values())
+    }
+    try:
+        TopologicalSorter(leads_to).prepare()
+        # A reference that is not a plain pointer may lead anywhere.
+        if leads_to.keys() <= nodes.keys():
+            return 1
+    except CycleError:
+        pass
+    return max(
+        1,
+        *(
+            sum("$ref" in str(branch) or "$dynamicRef" in str(branch) for branch in node.get(keyword, ()))
+            for node in nodes.values()
+            for keyword in ("anyOf", "oneOf", "allOf")
+        ),
+    )
+
+
+def _describe(error: ValidationError, depth: int = 2) -> str:
+    keyword = error.kind.name
+    details: Mapping[str, Any] = error.kind.as_dict()
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:80]}" for key in error.instance_path)
+    place = path.removeprefix(".")[:200] or "the arguments"
+    if keyword in _RULES:
+        detail = next(iter(details.values()), "")
+        if keyword == "type":
+            return f"{place} {_RULES[keyword].format(' or '.join(detail))}"
+        values = detail if isinstance(detail, list) and keyword != "const" else [detail]
+        shown = listing((json.dumps(value, ensure_ascii=False)[:200] for value in values), 30)
+        return f"{place} {_RULES[keyword].format(shown)}"
+    branches = details.get("context") or []
+    if branches and all(branches) and depth:
+        return f"either {', or '.join(dict.fromkeys(_describe(errors[0], depth - 1) for errors in branches[:4]))}"
+    return f"{place} must fit the schema's {keyword}"
