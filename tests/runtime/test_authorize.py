@@ -110,6 +110,7 @@ def test_another_organisations_tool_looks_like_none_at_all(publisher):
         ({}, {}, {"tool": "order-api"}, "this organisation has no tool named 'order-api'; did you mean 'orders_api'?"),
         ({"state": "disabled", "state_reason": "incident"}, {}, {}, "orders-api 1.0.0 is disabled: incident"),
         ({}, {}, {"major": 7}, "orders_api has no major version 7"),
+        ({}, {}, {"major": "1"}, "orders_api has no major version '1'"),
         ({}, {}, {"operation": "serach"}, "orders-api 1.0.0 has no operation 'serach'; did you mean 'search'?"),
         ({}, {}, {"operation": "\x1b[2J"}, "orders-api 1.0.0 has no operation '\\x1b[2J'; it may call: search"),
         ({"disabled_operations": ["search"]}, {}, {}, "search is switched off in orders-api; it may call: nothing"),

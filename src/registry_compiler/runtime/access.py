@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import BindingRow, CredentialRow, ToolRow
-from registry_compiler.model.sql_policy import SqlProfile
 from registry_compiler.model.tool import host_of
 from registry_compiler.model.wiring import Config, fill
 from registry_compiler.runtime.rows import Action, Major, Raw, Rows, Unreadable, parse
@@ -40,27 +39,22 @@ class Access:
         return action if self.binding.covers(name, action.row.risk_level) else None
 
 
-@dataclass(frozen=True, slots=True)
 class Grant:
-    """One operation that a binding covers."""
+    """One operation that a binding covers, with what every call asks of it worked out."""
 
-    tool: ToolRow
-    action: Action
-    binding: BindingRow
-    credential: CredentialRow | None
-
-    @property
-    def needs_approval(self) -> bool:
-        return self.binding.accessClass == "write" and self.binding.approval != "none"
-
-    @property
-    def profiles(self) -> list[SqlProfile]:
-        """The SQL profiles that it may use. A binding that names none gets one only where there is no choice."""
-        profiles = self.tool.sql_policy.profiles if self.tool.sql_policy else []
-        allowed = self.binding.constraints.allowedProfiles
-        if allowed is None:
-            return profiles if len(profiles) == 1 else []
-        return [profile for profile in profiles if profile.profile in allowed]
+    def __init__(self, tool: ToolRow, action: Action, binding: BindingRow, credential: CredentialRow | None) -> None:
+        self.tool, self.action, self.binding, self.credential = tool, action, binding, credential
+        self.needs_approval = binding.accessClass == "write" and binding.approval != "none"
+        self.rate_limit = binding.constraints.rateLimitPerHour
+        self.rate_key = f"{binding.org}/{binding.toolSlug}/{binding.accessClass}"
+        declared = tool.sql_policy.profiles if tool.sql_policy else []
+        allowed = binding.constraints.allowedProfiles
+        # A binding that names no SQL profile gets one only where there is no choice.
+        self.profiles = {
+            profile.profile: profile
+            for profile in declared
+            if (len(declared) == 1 if allowed is None else profile.profile in allowed)
+        }
 
     @property
     def is_usable(self) -> bool:
@@ -83,11 +77,11 @@ def access_of(rows: Rows, raw: Raw, asked: int | None, environment: str) -> Acce
     """`raw` is a binding, and `asked` the major that the call names."""
     access = Access()
     org, slug = raw["org"], raw["toolSlug"]
-    number = raw.get("major") if asked is None else asked
-    if type(number) is int:
+    number = raw["major"] if asked is None and type(raw.get("major")) is int else asked
+    if number is not None:
         access.major = rows.tools.get(slug, {}).get(number)
         if access.major is None:
-            access.closed = f"{slug} has no major version {number}"
+            access.closed = f"{slug} has no major version {number!r}"
         elif access.major.raw.get("state") == "disabled":
             access.closed = f"{access.major} is disabled{_because(access.major.raw.get('state_reason'))}"
     try:

@@ -36,5 +36,6 @@ class MemoryLimiter:
             if len(ends) >= limit and (wait := ends[-limit] - moment) > 0:
                 return wait
             # Threads read the clock before they get here, and a clock can be set back: keep the queue in order.
-            ends.append(max(moment + WINDOW_SECONDS, ends[-1] if ends else 0))
+            end = moment + WINDOW_SECONDS
+            ends.append(end if not ends or end > ends[-1] else ends[-1])
             return 0

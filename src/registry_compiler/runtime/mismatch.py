@@ -61,7 +61,7 @@ def _branching(schema: Any) -> int:
     """The most alternatives through which a recursive schema may reach one value. 1 for any other schema."""
     nodes = {"#/" + "".join(f"{key}/" for key in path): node for path, node in subschemas(schema)}
     references = {
-        place: unquote(node.get("$ref", "")).replace("~1", "/").replace("~0", "~") + "/"
+        place: unquote(str(node.get("$ref", ""))).replace("~1", "/").replace("~0", "~") + "/"
         for place, node in nodes.items()
         if "$ref" in node or "$dynamicRef" in node
     }
@@ -76,14 +76,13 @@ def _branching(schema: Any) -> int:
             return 1
     except CycleError:
         pass
-    return max(
-        1,
-        *(
-            sum("$ref" in str(branch) or "$dynamicRef" in str(branch) for branch in node.get(keyword, ()))
-            for node in nodes.values()
-            for keyword in ("anyOf", "oneOf", "allOf")
-        ),
+    unions = (node.get(keyword) for node in nodes.values() for keyword in ("anyOf", "oneOf", "allOf"))
+    widths = (
+        sum("$ref" in text or "$dynamicRef" in text for text in map(str, union))
+        for union in unions
+        if isinstance(union, list)
     )
+    return max(filter(None, widths), default=1)
 
 
 def _describe(error: ValidationError, depth: int = 2) -> str:

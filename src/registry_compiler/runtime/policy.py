@@ -1,7 +1,7 @@
 """Deciding calls by one manifest. No I/O: the time and the limiter are handed in."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from math import ceil
 
 from registry_compiler.diagnostics import closest, listing
@@ -17,6 +17,7 @@ from registry_compiler.runtime.rows import Rows
 from registry_compiler.runtime.trust import Signed, expiry
 
 CLASSES = ("read", "write")
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 def names(given: Iterable[str]) -> Iterable[str]:
@@ -31,7 +32,10 @@ class Policy:
         self.signed = signed
         self.header = signed.header
         self.rows = Rows(signed.data, self.header.environment)
+        self._rate_prefix = f"{self.header.registry}/{self.header.environment}/"
         self._accesses: dict[tuple[str, str, int | None], list[Access]] = {}
+        self._granted: dict[tuple[str, str, str, int | None], tuple[Grant, datetime]] = {}
+        self._resolved: dict[tuple[str, str], tuple[str, str]] = {}
 
     def accesses(self, org: str, tool: str, major: int | None = None) -> list[Access]:
         """The organisation's bindings of the tool, the read one first."""
@@ -61,18 +65,16 @@ class Policy:
         now: datetime,
         limiter: Limiter | None,
     ) -> Decision:
-        if reason := expiry(self.header, now):
-            return Decision(Code.MANIFEST_EXPIRED, f"{reason}; no tool can be called until a newer one is loaded")
-        accesses = self.accesses(org, tool, major)
-        grant = _grant(accesses, operation, now)
-        if grant is None:
-            return _refusal(accesses, operation, now) if accesses else self._unbound(org, tool)
+        known = self._granted.get((org, tool, operation, major))
+        grant = known[0] if known and now < known[1] else self._find(org, tool, operation, major, now)
+        if isinstance(grant, Decision):
+            return grant
         row, action = grant.tool, grant.action
         if action.scopes and (missing := action.scopes.difference(names(scopes))):
             reason = f"{operation} needs scopes that the caller lacks: {listing(sorted(missing))}"
             return Decision(Code.MISSING_SCOPE, reason, row, grant)
-        if reason := problem_with(arguments, action):
-            return Decision(Code.INVALID_ARGUMENTS, reason, row, grant)
+        if problem := problem_with(arguments, action):
+            return Decision(Code.INVALID_ARGUMENTS, problem, row, grant)
         profile = None
         if row.sql_policy is not None:
             assert isinstance(arguments, dict)
@@ -87,15 +89,25 @@ class Policy:
             if action.row.requires_human_confirmation and not confirmed:
                 reason = f"the user must confirm each call of {operation}"
                 return Decision(Code.CONFIRMATION_REQUIRED, reason, row, grant, profile)
-        binding = grant.binding
-        if limiter is not None and (limit := binding.constraints.rateLimitPerHour) is not None:
-            key = f"{self.header.registry}/{binding.environment}/{org}/{binding.toolSlug}/{binding.accessClass}"
-            if wait := limiter.take(key, limit, now):
-                reason = (
-                    f"the limit of {limit} an hour for {row.technical_name} is reached; try again in {ceil(wait)} s"
-                )
-                return Decision(Code.RATE_LIMITED, reason, row, grant, profile, wait)
+        limit = grant.rate_limit
+        if limit and limiter is not None and (wait := limiter.take(self._rate_prefix + grant.rate_key, limit, now)):
+            reason = f"the limit of {limit} an hour for {row.technical_name} is reached; try again in {ceil(wait)} s"
+            return Decision(Code.RATE_LIMITED, reason, row, grant, profile, wait)
         return Decision(Code.ALLOWED, "the call is allowed", row, grant, profile)
+
+    def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> Grant | Decision:
+        if reason := expiry(self.header, now):
+            return Decision(Code.MANIFEST_EXPIRED, f"{reason}; no tool can be called until a newer one is loaded")
+        accesses = self.accesses(org, tool, major)
+        grant = _grant(accesses, operation, now)
+        if grant is None:
+            return _refusal(accesses, operation, now) if accesses else self._unbound(org, tool)
+        # It is the answer at any time before the first of these dates, whichever way the clock moves.
+        dates = [self.header.expires_at, *(access.major.sunset_at for access in accesses if access.major)]
+        until = min(filter(None, dates), default=_NEVER)
+        if now < until and tool in (grant.tool.technical_name, grant.binding.toolSlug):
+            self._granted[org, tool, operation, major] = grant, until
+        return grant
 
     def _unbound(self, org: str, tool: str) -> Decision:
         """The same words whether or not the tool exists for someone else."""
@@ -121,6 +133,8 @@ class Policy:
 
     def resolve(self, org: str, name: str) -> tuple[str, str]:
         """Looks only at the organisation's own tools, so the answer shows nothing of another's."""
+        if known := self._resolved.get((org, name)):
+            return known
         # A wire name starts with its slug, unless it had to be cut or to be given a letter to start with.
         slugs = [
             slug
@@ -132,7 +146,7 @@ class Policy:
                 if access.tool is not None:
                     for operation in access.tool.operations:
                         if operation.wire_name == name:
-                            return access.tool.technical_name, operation.name
+                            return self._resolved.setdefault((org, name), (access.tool.technical_name, operation.name))
         # A row that is disabled for good or cannot be read lists no operations, and its refusal needs none.
         if slugs:
             slug = max(slugs, key=len)

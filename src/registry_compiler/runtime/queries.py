@@ -19,7 +19,7 @@ def judge_sql(grant: Grant, policy: SqlPolicy, arguments: Mapping[str, Any]) -> 
             if key not in (policy.argument, PROFILE) and key.casefold() == name.casefold():
                 return f"the argument {quoted(key)} could be taken for {name!r}; send {name!r} alone"
     schema = grant.action.row.input_schema
-    profiles = {profile.profile: profile for profile in grant.profiles}
+    profiles = grant.profiles
     if not profiles:
         return "the binding allows none of the tool's SQL profiles"
     # The tool applies the schema's default to an argument that is left out, so the default is what gets judged.
