@@ -1,27 +1,31 @@
 """Two schemas to their changes: search in both directions, confirm each witness, and keep one finding for each edit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from registry_compiler.changes.change import BUMPS, Change
 from registry_compiler.changes.schemas.declarations import Declarations
-from registry_compiler.changes.schemas.faults import Fault, Judge, Path
+from registry_compiler.changes.schemas.edits import one_for_each_edit
+from registry_compiler.changes.schemas.faults import Fault, Judge, Path, with_tag
 from registry_compiler.changes.schemas.reading import read
 from registry_compiler.changes.schemas.search import Search
 from registry_compiler.changes.schemas.spelling import canonical, encode
 from registry_compiler.changes.schemas.terms import (
     KINDS,
+    UNIONS,
     OutOfStepsError,
     Steps,
     Term,
     Unknown,
+    among,
     every,
     outline,
     reachable,
 )
 from registry_compiler.changes.schemas.wording import Finding, Side, Where, describe, place, step
 from registry_compiler.diagnostics import printable
-from registry_compiler.schema import SchemaError, compile_schema
+from registry_compiler.schema import SchemaError, Validator, compile_schema
 
 # For each of: reading, the declarations, the search for breaks and the search for additions.
 STEPS = 1_000_000
@@ -58,7 +62,9 @@ def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
     declarations = Declarations(side, Steps(STEPS))
     declared = list(declarations.compare(*comparison.roots))
     breaks = comparison.differences(breaking=True)
-    findings = _one_for_each_edit(declared, breaks + comparison.differences(breaking=False), declarations, side)
+    findings = one_for_each_edit(
+        declared, breaks + comparison.differences(breaking=False), declarations.successors, side
+    )
     if side == "output" and new is None and any(finding.bump(side) == "major" for finding in findings):
         witness = next((finding.witness for finding in breaks if finding.witness), [])
         return [Finding("output-schema-removed", (), "the result no longer has a schema", witness=witness)]
@@ -107,36 +113,33 @@ class _Comparison:
         return findings
 
     def outcomes(self, search: Search, breaking: bool) -> Iterator[Finding | Unknown]:
-        """Each counterexample is blamed on one constraint, which is then excused, until there are no more."""
+        """Each counterexample is blamed on a constraint, which is then excused, until there are no more."""
         accepts, refuses = self.validators if search.receiver.new else self.validators[::-1]
         while answer := search.counterexample(self.kinds):
             if isinstance(answer, Unknown):
                 yield answer
                 return
             value = answer.value
-            faults = Judge(search.excuses, search.steps).faults(search.receiver, value, ())
-            if search.tolerant:
-                faults.sort(key=lambda fault: fault.term.word == "additional")
-            confirmed = accepts.is_valid(value) and not refuses.is_valid(value)
-            if not confirmed:
+            faults = _blamed(search, value)
+            if not accepts.is_valid(value) or refuses.is_valid(value):
                 yield Unknown(self.suspect(("opaque",)), faults[0].path if faults else ())
-            elif faults or not search.excuses:
-                fault = faults[0] if faults else self.opaque_fault(value, refuses)
-                finding, excuse = self.explain(search, fault, value)
-                finding.witness = [value] if breaking and _size(value) <= LARGEST_WITNESS else []
-                yield finding
+            else:
+                for fault in faults or ([] if search.excuses else [_validators_fault(value, refuses)]):
+                    finding = self.explain(search, fault, value)
+                    finding.witness = [value] if breaking and _size(value) <= LARGEST_WITNESS else []
+                    yield finding
+                    if fault.term.word == "additional" and not finding.terms:
+                        search.excuse(fault.holder, every())
+                    elif fault.holder is not fault.term and fault.term.word == "enum":
+                        # The finding covers more tags than this one, and there may be no end to them.
+                        tags = among(finding.values) if finding.values else Term("not", parts=[fault.term])
+                        search.excuse(fault.holder, with_tag(str(fault.path[-1]), tags))
             if not faults:
                 return
-            search.excuse(faults[0].holder, excuse if confirmed else faults[0].excuse)
+            for fault in faults:
+                search.excuse(fault.holder, fault.excuse)
 
-    @staticmethod
-    def opaque_fault(value: Any, validator: Any) -> Fault:
-        """The validator's own account, for a keyword that only it can judge."""
-        error = next(validator.iter_errors(value))
-        term = Term("opaque", keyword=error.kind.name)
-        return Fault(term, tuple(error.instance_path), error.instance, term, every())
-
-    def explain(self, search: Search, fault: Fault, whole: Any) -> tuple[Finding, Term]:
+    def explain(self, search: Search, fault: Fault, whole: Any) -> Finding:
         judge = Judge({}, search.steps)
         sent, received = (judge.describing(root, whole, fault.path) for root in (search.sender, search.receiver))
         where: Where = ()
@@ -149,19 +152,16 @@ class _Comparison:
             else:
                 missing = fault.term.word == "required" and len(where) == len(fault.path) - 1
                 where += (step(at) if terms or missing else ".*",)
-        new, excuse = bool(search.receiver.new), fault.excuse
-        if fault.term.word == "additional" and terms:
-            rule, verb = ("property-removed", "removed") if new else ("property-added", "added")
-            if new != (self.side == "input") or not new:
-                rule, verb = ("shape-tightened", "ruled out") if new else ("shape-loosened", "allowed")
-            message = f"{place(where, self.side)} " + ("was removed" if verb == "removed" else f"is now {verb} here")
-            return Finding(rule, where, message, frozenset(terms)), excuse
-        if fault.term.word == "additional":
-            where, excuse = where[:-1], every()
-        listing = fault.term.word in ("enum", "anyOf", "oneOf", "not") and not isinstance(fault.value, dict | list)
+        new, word = bool(search.receiver.new), fault.term.word
+        if word == "additional" and not terms:
+            where = where[:-1]
+        listing = word in ("enum", "anyOf", "oneOf", "not") and not isinstance(fault.value, dict | list)
         values = judge.refused(sent[-1], fault.term) if listing and not fault.overlap else []
+        if word == "additional" and terms:
+            # To its sender a property that is ruled out is one whose schema became `false`.
+            fault = replace(fault, term=fault.term.parts[0])
         rule, message = describe(fault, place(where, self.side), sent[-1], values, self.side, new)
-        return Finding(rule, where, message, frozenset(terms)), excuse
+        return Finding(rule, where, message, tuple(terms), word=word, values=values)
 
     def suspect(self, words: tuple[str, ...]) -> str:
         """The keyword to name when the search cannot: one of `words` if there is one, and at best one that changed."""
@@ -170,6 +170,31 @@ class _Comparison:
         terms = [term for term in new + old if term.word != "schema"]
         term = min(terms, key=lambda term: (term.word not in words, term.meaning in shared, bool(term.parts)))
         return {"property": "properties", "patternProperty": "patternProperties"}.get(term.keyword, term.keyword)
+
+
+def _blamed(search: Search, value: Any) -> list[Fault]:
+    """The faults to report for one counterexample. Others that it has will get a counterexample of their own."""
+    judge = Judge(search.excuses, search.steps)
+    faults = judge.faults(search.receiver, value, ())
+    for fault in faults if faults[1:] else ():
+        # A variant that the receiver lacks is one edit, however many of the receiver's constraints it breaks.
+        if fault.term.word == "enum" and fault.path and isinstance(name := fault.path[-1], str):
+            sent, received = (
+                judge.describing(root, value, fault.path[:-1])[-1] for root in (search.sender, search.receiver)
+            )
+            if any(term.word in UNIONS and len(outline(term).tags.get(name, ())) > 1 for term in sent):
+                return [replace(fault, holder=received[0].parts[0], excuse=with_tag(name, among([fault.value])))]
+    banned = [fault for fault in faults if fault.term.word == "additional"]
+    if banned and not search.tolerant:
+        return banned
+    return sorted(faults, key=lambda fault: fault.term.word == "additional")[:1]
+
+
+def _validators_fault(value: Any, validator: Validator) -> Fault:
+    """The validator's own account, for a keyword that only it can judge."""
+    error = next(iter(validator.iter_errors(value)))
+    term = Term("opaque", keyword=error.kind.name)
+    return Fault(term, tuple(error.instance_path), error.instance, term, every())
 
 
 def _where(path: Path) -> Where:
@@ -184,51 +209,3 @@ def _size(value: Any) -> int:
         size += 1 + (len(value) if isinstance(value, str) else 0)
         stack += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return size
-
-
-def _same_place(first: Finding, second: Finding) -> bool:
-    return first.where == second.where or not first.terms.isdisjoint(second.terms)
-
-
-def _one_for_each_edit(
-    declared: list[Finding], found: list[Finding], declarations: Declarations, side: Side
-) -> list[Finding]:
-    """`found` has the breaks first. A finding that only restates another is dropped, and leaves it its witness."""
-    removed = [finding for finding in declared if finding.rule == "property-removed"]
-    added = [finding for finding in declared if finding.rule == "property-added"]
-    dropped: list[Finding] = []
-    for gone, came in declarations.successors:
-        gone.message += f", and {place(came.where, side)} added in its place"
-        dropped.append(came)
-    kept: list[Finding] = []
-    for finding in found:
-        major = finding.bump(side) == "major"
-        arrival = next((each for each in added if _same_place(each, finding)), None)
-        cause = next((each for each in removed if _same_place(each, finding)), None)
-        cause = cause or next((gone for gone, came in declarations.successors if came is arrival), None)
-        cause = cause or next((each for each in kept if _restates(finding, each, side)), None)
-        if cause:
-            cause.witness = cause.witness or (finding.witness if cause.bump(side) == "major" else [])
-        elif major or not arrival:
-            kept.append(finding)
-            if arrival:
-                dropped.append(arrival)
-                if finding.rule == "required-tightened":
-                    finding.message = finding.message.replace(" is now required", " is new and required", 1)
-    retyped = [finding.where for finding in kept if finding.rule.startswith("type-") and finding.bump(side) == "major"]
-    return kept + [
-        finding
-        for finding in declared
-        if not any(finding is each for each in dropped)
-        and not (finding.rule.startswith("property-") and not finding.witness and finding.where[:-1] in retyped)
-    ]
-
-
-def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
-    if finding.message == earlier.message:
-        return True
-    families = finding.rule.partition("-")[0], earlier.rule.partition("-")[0]
-    if not _same_place(finding, earlier) or families.count("required") == 1:
-        return False
-    # A changed type takes its limits with it, and a changed list or pattern both loses and gains values.
-    return finding.bump(side) != earlier.bump(side) or "type" in families or finding.rule == "schema-undecided"

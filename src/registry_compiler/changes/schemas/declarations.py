@@ -7,10 +7,29 @@ from itertools import zip_longest
 from typing import Any
 
 from registry_compiler.changes.schemas.spelling import key
-from registry_compiler.changes.schemas.terms import UNIONS, Steps, Term, every, in_place, meet, outline, reachable
+from registry_compiler.changes.schemas.terms import (
+    UNIONS,
+    Outline,
+    Steps,
+    Term,
+    in_place,
+    meet,
+    outline,
+    reachable,
+)
 from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, show, step
 
-_NOTES = ("$comment", "deprecated", "example", "examples", "format", "markdownDescription", "readOnly", "writeOnly")
+_NOTES: tuple[str, ...] = (
+    "default",
+    "description",
+    "title",
+    "markdownDescription",
+    "$comment",
+    "example",
+    "examples",
+    "format",
+)
+_NOTES += ("deprecated", "readOnly", "writeOnly")
 
 
 class _Variant:
@@ -30,7 +49,7 @@ class _Variant:
                 self.inner.setdefault(label, []).append(term.parts[0])
 
     @cached_property
-    def outline(self) -> Any:
+    def outline(self) -> Outline:
         return meet(outline(term) for term in [*self.roots, *self.taken.values()])
 
     @cached_property
@@ -70,7 +89,7 @@ def _variants(roots: list[Term], steps: Steps) -> list[_Variant]:
                     break
         else:
             found.append(_Variant(roots, taken))
-            steps.take(1 + len(found[-1].terms) // 4)
+            steps.take(8 + len(found[-1].terms))
     return found
 
 
@@ -79,7 +98,7 @@ def _pairs(olds: list[_Variant], news: list[_Variant], steps: Steps) -> Iterator
     if len(olds) == len(news) == 1:
         yield olds[0], news
         return
-    steps.take(len(olds) * len(news) // 2)
+    steps.take(2 * len(olds) * len(news))
     scores = [[old.likeness(new) for new in news] for old in olds]
     best = [max(range(len(news)), key=row.__getitem__) for row in scores]
     # A form that is split has several successors.
@@ -103,35 +122,34 @@ class Declarations:
         return fresh
 
     def compare(self, old: Term, new: Term) -> Iterator[Finding]:
-        queue: deque[tuple[list[Term], list[Term], Where]] = deque([([old], [new], ())])
+        queue: deque[tuple[list[Term], list[list[Term]], Where]] = deque([([old], [[new]], ())])
         while queue:
-            olds, news, where = queue.popleft()
+            olds, alternatives, where = queue.popleft()
+            news = [term for terms in alternatives for term in terms]
             self.steps.take()
             if not self.first(frozenset(olds), frozenset(news)):
                 continue
             if len(olds) == len(news) == 1 and _same_leaf(olds[0], news[0]):
                 continue
-            befores, afters = _variants(olds, self.steps), _variants(news, self.steps)
-            if len(befores) > 1 or len(afters) > 1 or befores[0].taken or afters[0].taken:
+            befores = _variants(olds, self.steps)
+            afters = [variant for terms in alternatives for variant in _variants(terms, self.steps)]
+            if befores[0].taken or afters[0].taken:
                 yield from self.notes(_around(olds), _around(news), where)
             for before, successors in _pairs(befores, afters, self.steps):
                 yield from self.notes(before.terms, successors[0].terms, where)
                 yield from self.properties(before, successors, where)
                 for label in dict.fromkeys([*before.inner, *successors[0].inner]):
-                    inner = [terms for each in successors if (terms := each.within(label))]
-                    if before.within(label) and inner:
-                        either = [Term("anyOf", parts=[every(*terms) for terms in inner])]
-                        if len(inner) == 1 or self.first(*before.within(label), *(t for ts in inner for t in ts)):
-                            queue.append((before.within(label), either if inner[1:] else inner[0], (*where, label)))
-                    elif label not in before.names and before.within(label):
-                        # Items and map values that lost their schema lost its properties with it.
-                        if label != ".*" and "array" in successors[0].outline.kinds:
-                            queue.append((before.within(label), [], (*where, label)))
+                    inner = {tuple(terms): terms for each in successors if (terms := each.within(label))}
+                    # Items that lost their schema lost its properties with it.
+                    bare = label == "[]" and "array" in successors[0].outline.kinds
+                    if before.within(label) and (inner or bare):
+                        queue.append((before.within(label), list(inner.values()) or [[]], (*where, label)))
 
     def properties(self, before: _Variant, successors: list[_Variant], where: Where) -> Iterator[Finding]:
         after = {name: each.inner[name] for each in reversed(successors) for name in each.names}
         if not any("object" in each.outline.kinds for each in successors) and self.side == "input":
             return
+        self.steps.take(len(before.names) + len(after))
         removed = {name: before.inner[name] for name in before.names if name not in after}
         added = {name: terms for name, terms in after.items() if name not in before.names}
         findings = []
@@ -139,7 +157,7 @@ class Declarations:
             for name, terms in properties.items():
                 if self.first(verb, terms[0]):
                     message = f"{place((*where, name), self.side)} was {verb}"
-                    findings.append(Finding(f"property-{verb}", (*where, name), message, frozenset(terms)))
+                    findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms)))
         if len(removed) == len(added) == 1 and len(findings) == 2:
             (gone,), (came,) = removed.values(), added.values()
             if gone[0].meaning == came[0].meaning:
@@ -149,7 +167,8 @@ class Declarations:
     def notes(self, olds: list[Term], news: list[Term], where: Where) -> Iterator[Finding]:
         olds, news = ([term for term in terms if term.written] for terms in (olds, news))
         name = place(where, self.side)
-        for word in ("default", "description", "title", *_NOTES):
+        self.steps.take(len(olds) + len(news))
+        for word in (word for word in _NOTES if any(word in term.written for term in olds + news)):
             before = {key(term.written[word]): term for term in olds if word in term.written}
             after = {key(term.written[word]): term for term in news if word in term.written}
             if word == "default":

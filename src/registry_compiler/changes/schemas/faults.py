@@ -8,7 +8,7 @@ from registry_compiler.changes.schemas.objects import governs
 from registry_compiler.changes.schemas.scalars import satisfies
 from registry_compiler.changes.schemas.spelling import key
 from registry_compiler.changes.schemas.terms import (
-    UNIONS,
+    Scalar,
     Steps,
     Term,
     among,
@@ -33,9 +33,11 @@ class Fault:
     value: Any
     holder: Term
     excuse: Term
-    # The `if` under which the term applies, and whether its test passed.
+    # The test under which the term applies, from an `if` or a union's tag, and whether it passed.
     condition: tuple[Term, bool] | None = None
     overlap: bool = False
+    # For a missing property, the others that would do in its place.
+    alternatives: tuple[str, ...] = ()
 
 
 def _fault(term: Term, path: Path, value: Any, excuse: Term | None = None) -> Fault:
@@ -74,7 +76,7 @@ class Judge:
             case "if":
                 passed = Judge({}, self.steps).holds(term.parts[0], value)
                 for fault in self.faults(term.parts[1 if passed else 2], value, path):
-                    yield replace(fault, condition=fault.condition or (term, passed))
+                    yield replace(fault, condition=fault.condition or (term.parts[0], passed))
             case "property" | "patternProperty" | "additional":
                 yield from self.of_members(term, value, path)
             case "item" | "items":
@@ -116,17 +118,15 @@ class Judge:
         elif not branches or union.keyword == "enum" or (len(branches) > 1 and kind not in ("object", "array")):
             yield _fault(union, path, value, of_kind(kind))
         elif meant:
-            # The branch that was meant has the fewest faults, and the deepest.
-            yield from min(verdicts, key=lambda faults: (len(faults), -len(faults[0].path)))
+            yield from _of_nearest(meant, verdicts, value, path, tagged=len(meant) < len(branches))
         else:
             nearest = min(branches, key=lambda branch: _distance(branch, value))
             name = min(_wrong_tags(nearest, value), key=lambda name: len(outline(nearest).tags[name]))
             tags = Term("enum", frozenset().union(*(outline(each).tags.get(name, ()) for each in branches)))
-            excuse = every(Term("required", name), Term("property", name, [among([value[name]])]))
-            yield Fault(tags, (*path, name), value[name], union, excuse)
+            yield Fault(tags, (*path, name), value[name], union, with_tag(name, among([value[name]])))
 
     def describing(self, root: Term, whole: Any, path: Path) -> list[list[Term]]:
-        """The terms that describe the value at each step of the path, from the whole to the part."""
+        """The terms that describe the value at each step of the path. The first at each step joins all the rest."""
         levels = [self.applying([root], whole)]
         for step in path:
             if isinstance(step, str):
@@ -142,18 +142,42 @@ class Judge:
 
     def applying(self, roots: list[Term], value: Any) -> list[Term]:
         def branches(union: Term) -> list[Term]:
-            if not isinstance(value, dict):
-                return list(union.parts)
             meant = [branch for branch in union.parts if not _wrong_tags(branch, value)]
             return [branch for branch in meant if self.holds(branch, value)] or meant
 
-        return in_place(roots, branches)
+        return in_place([every(*roots)], branches)
 
     def refused(self, terms: list[Term], by: Term) -> list[Any]:
         """The values that `terms` list and accept, and `by` does not."""
-        values = {scalar for term in terms if term.word in ("enum", *UNIONS) for scalar in listed(term) or ()}
+        lists = (term.arg for term in in_place(terms[:1]) if term.word == "enum")
+        values = set[Scalar]().union(*lists, listed(terms[0]) or ())
         ordered = (value for _, value in sorted(values - (by.arg if by.word == "enum" else set())))
         return [value for value in ordered if self.holds(terms[0], value) and not self.holds(by, value)]
+
+
+def with_tag(name: str, values: Term) -> Term:
+    return every(Term("required", name), Term("property", name, [values]))
+
+
+def _of_nearest(
+    branches: list[Term], verdicts: list[list[Fault]], value: Any, path: Path, tagged: bool
+) -> Iterator[Fault]:
+    """The faults of the branch that was meant: it has the fewest, and the deepest."""
+    branch, faults = min(zip(branches, verdicts, strict=True), key=lambda pair: (len(pair[1]), -len(pair[1][0].path)))
+    lacking = [each[0].term.arg for each in verdicts if len(each) == 1 and _is_missing(each[0], path)]
+    tags = [name for name, tag in outline(branch).tags.items() if tagged and len(tag) == 1 and name in value]
+    for fault in faults:
+        if _is_missing(fault, path):
+            fault = replace(
+                fault, alternatives=tuple(dict.fromkeys(name for name in lacking if name != fault.term.arg))
+            )
+        if tags and not fault.condition:
+            fault = replace(fault, condition=(with_tag(tags[0], among([value[tags[0]]])), True))
+        yield fault
+
+
+def _is_missing(fault: Fault, path: Path) -> bool:
+    return fault.term.word == "required" and fault.path[:-1] == path
 
 
 def _wrong_tags(branch: Term, value: Any) -> list[str]:

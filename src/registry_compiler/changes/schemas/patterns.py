@@ -1,6 +1,6 @@
 """Strings that match some patterns and not others, by walking their automata together.
 
-Only a pattern's structure is read here. Which characters a class or an escape stands for is asked of the real validator.
+Only a pattern's structure is read here. The real validator says which characters a class or an escape stands for.
 """
 
 import re

@@ -1,12 +1,24 @@
 """From schemas that compile to terms: dialects, references and spellings end here."""
 
 from collections.abc import Iterator
-from fractions import Fraction
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin
 
-from registry_compiler.changes.schemas.spelling import key
-from registry_compiler.changes.schemas.terms import NUMBERS, UNIONS, Steps, Term, among, every, of_kind, reachable
+from registry_compiler.changes.schemas.meanings import number
+from registry_compiler.changes.schemas.spelling import canonical, key
+from registry_compiler.changes.schemas.terms import (
+    NUMBERS,
+    UNIONS,
+    Steps,
+    Term,
+    among,
+    every,
+    exact,
+    of_kind,
+    reachable,
+)
+from registry_compiler.changes.schemas.unevaluated import unevaluated_items, unevaluated_properties
 from registry_compiler.schema import dialect, subschemas
 
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
@@ -28,13 +40,8 @@ def read(old: Any, new: Any, steps: Steps) -> tuple[Term, Term]:
         for term in own:
             term.new = bool(is_new)
         terms += reversed(own)
-    _number(terms, steps)
+    number(terms, steps)
     return roots
-
-
-def exact(number: float) -> Fraction:
-    """The number as it was written: 0.1 is a tenth."""
-    return Fraction(repr(number)) if isinstance(number, float) else Fraction(number)
 
 
 class _Reader:
@@ -47,15 +54,16 @@ class _Reader:
 
     def read(self) -> Term:
         root = self.term(self.document, _BASE)
+        unevaluated = []
         for term, base in self.unread:
             term.parts = tuple(self.constraints(term.written, base))
-        if not self.draft_07:
-            for word in ("unevaluatedProperties", "unevaluatedItems"):
-                for term, base in self.unread:
-                    if word in term.written:
-                        rest = self.term(term.written[word], base)
-                        spell = _unevaluated_items if word == "unevaluatedItems" else _unevaluated_properties
-                        term.parts += tuple(spell(term, rest) or [self.opaque(word)])
+            for word in ("unevaluatedItems", "unevaluatedProperties"):
+                if word in term.written and not self.draft_07:
+                    unevaluated.append((term, word, self.term(term.written[word], base)))
+        # These depend on what references lead to, so they wait until all is read.
+        for term, word, rest in unevaluated:
+            spell = unevaluated_items if word == "unevaluatedItems" else unevaluated_properties
+            term.parts += tuple(spell(term, rest) or [Term("opaque", word, [every(*term.parts), rest], word)])
         return root
 
     def term(self, schema: Any, base: str) -> Term:
@@ -74,7 +82,12 @@ class _Reader:
         return _join(base, name)[0]
 
     def opaque(self, keyword: str) -> Term:
-        return Term("opaque", (keyword, id(self)), keyword=keyword)
+        """A term whose meaning may depend on anything in the document."""
+        return Term("opaque", (keyword, self.spelling), keyword=keyword)
+
+    @cached_property
+    def spelling(self) -> str:
+        return key(canonical(self.document, text=False))
 
     def constraints(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
         if "$schema" in schema and "$id" in schema and dialect(schema) != dialect(self.document):
@@ -192,111 +205,3 @@ def _simple(schema: dict[str, Any]) -> Iterator[Term]:
         yield Term("pattern", schema["pattern"])
     if schema.get("uniqueItems"):
         yield Term("uniqueItems")
-
-
-def _evaluators(schema: Term, word: str) -> Iterator[tuple[Term, tuple[Term, ...]]]:
-    """The terms whose work `word` takes into account, each with the conditions under which it does."""
-    stack: list[tuple[Term, tuple[Term, ...]]] = [(part, ()) for part in schema.parts]
-    seen = set()
-    while stack:
-        term, conditions = entry = stack.pop()
-        if entry in seen or term.keyword == word:
-            continue
-        seen.add(entry)
-        if len(seen) > 10_000:
-            yield Term("opaque"), conditions
-            return
-        if word in term.written:
-            yield Term("additional" if word == "unevaluatedProperties" else "items"), conditions
-        elif term.word == "schema":
-            stack += ((part, conditions) for part in term.parts)
-        elif term.word in UNIONS and not term.keyword.startswith(("enum", "unevaluated")):
-            stack += ((part, (*conditions, part)) for part in term.parts if part not in conditions)
-        elif term.word == "if" and (test := term.parts[0]) not in conditions:
-            stack += ((part, (*conditions, test)) for part in term.parts[:2])
-            stack.append((term.parts[2], (*conditions, Term("not", parts=[test]))))
-        else:
-            yield entry
-
-
-def _unevaluated_properties(schema: Term, rest: Term) -> list[Term] | None:
-    """The keyword in other words, or None where there are none."""
-    word = "unevaluatedProperties"
-    names: dict[str, list[tuple[Term, ...]]] = {}
-    patterns = set()
-    for term, conditions in _evaluators(schema, word):
-        if term.word == "opaque" or (conditions and term.word in ("additional", "patternProperty")):
-            return None
-        if term.word == "additional":
-            return [every()]
-        if term.word == "patternProperty":
-            patterns.add(term.arg)
-        elif term.word == "property":
-            names.setdefault(term.arg, []).append(conditions)
-    sometimes = {name: cases for name, cases in sorted(names.items()) if () not in cases}
-    if sometimes and patterns:
-        return None
-    arg = frozenset(names), tuple(sorted(patterns)), schema.written[word] is True
-    terms = [Term("additional", arg, [rest], word)]
-    for name, cases in sometimes.items():
-        # Said as what must not happen, so that it declares no property.
-        stray = [Term("not", parts=[part]) for part in (Term("property", name, [rest]), *(every(*c) for c in cases))]
-        terms.append(Term("not", parts=[every(*stray)], keyword=word))
-    return terms
-
-
-def _unevaluated_items(schema: Term, rest: Term) -> list[Term] | None:
-    start = 0
-    for term, conditions in _evaluators(schema, "unevaluatedItems"):
-        if term.word in ("opaque", "contains") or (conditions and term.word in ("item", "items")):
-            return None
-        if term.word == "items":
-            return [every()]
-        if term.word == "item":
-            start = max(start, term.arg + 1)
-    return [Term("items", start, [rest], "unevaluatedItems")]
-
-
-def _number(terms: list[Term], steps: Steps) -> None:
-    """Give terms that are built alike one `meaning`, so that what did not change costs the search nothing."""
-    numbers: dict[Any, int] = {}
-
-    def shape(term: Term) -> tuple[Any, ...]:
-        parts = [_bare(part).meaning for part in term.parts]
-        return term.word, term.arg, *(parts if term.word == "if" else sorted(parts))
-
-    left = [term for term in terms if _bare(term) is term]
-    while True:
-        waiting = []
-        for term in left:
-            if all(_bare(part).meaning >= 0 for part in term.parts):
-                term.meaning = numbers.setdefault(shape(term), len(numbers))
-            else:
-                waiting.append(term)
-        if len(waiting) in (0, len(left)):
-            break
-        left = waiting
-        steps.take(len(left))
-    # The rest lead to cycles. They start as one class, which is split until nothing tells its members apart.
-    count, classes = 0, [0] * len(waiting)
-    while waiting:
-        steps.take(len(waiting))
-        for term, number in zip(waiting, classes, strict=True):
-            term.meaning = len(numbers) + number
-        shapes: dict[Any, int] = {}
-        classes = [shapes.setdefault((term.meaning, shape(term)), len(shapes)) for term in waiting]
-        if len(shapes) == count:
-            break
-        count = len(shapes)
-    for term in terms:
-        term.meaning = _bare(term).meaning
-
-
-def _bare(term: Term) -> Term:
-    """The term behind references and other wrappers. The count ends a cycle of them."""
-    inner = term
-    for _ in range(16):
-        if len(inner.parts) != 1 or inner.word not in ("schema", *UNIONS):
-            return inner
-        inner = inner.parts[0]
-    return term

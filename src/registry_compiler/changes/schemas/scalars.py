@@ -7,8 +7,7 @@ from itertools import count, islice
 from typing import Any
 
 from registry_compiler.changes.schemas.patterns import find_text, matcher
-from registry_compiler.changes.schemas.reading import exact
-from registry_compiler.changes.schemas.terms import Answer, Claim, Found, Steps, Term, Unknown, kind_of
+from registry_compiler.changes.schemas.terms import Answer, Claim, Found, Steps, Term, Unknown, exact, kind_of
 
 LONGEST_TEXT = 2**24
 

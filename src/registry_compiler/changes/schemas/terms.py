@@ -18,6 +18,7 @@ The other words are JSON Schema's own, with one name for each `required`.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 # In the order in which a witness is sought. A fraction is a number that is not an integer.
@@ -100,6 +101,11 @@ def kind_of(value: Any) -> str:
     return _KIND_OF[type(value)]
 
 
+def exact(number: float) -> Fraction:
+    """The number as it was written: 0.1 is a tenth."""
+    return Fraction(repr(number)) if isinstance(number, float) else Fraction(number)
+
+
 def every(*parts: Term) -> Term:
     return Term("schema", parts=parts)
 
@@ -149,7 +155,8 @@ def in_place(roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] =
 
 
 def is_false(term: Term) -> bool:
-    return not outline(term).kinds
+    """Whether the schema is written as `false`."""
+    return not term.written and not outline(term).kinds
 
 
 @dataclass(frozen=True)

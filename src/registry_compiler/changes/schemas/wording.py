@@ -40,17 +40,20 @@ _ACCEPTS = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Finding:
     """A change, and the place that it concerns. `terms` tells when two paths lead to one shared definition."""
 
     rule: str
     where: Where
     message: str
-    terms: frozenset[Term] = frozenset()
+    terms: tuple[Term, ...] = ()
     # Empty, or the one witness, which may itself be null.
     witness: list[Any] = field(default_factory=list)
     text: tuple[str, str] | None = None
+    # The word of the term to blame, and for an enum the values that were lost or gained.
+    word: str = ""
+    values: list[Any] = field(default_factory=list)
 
     def bump(self, side: Side) -> Bump:
         return RULES[self.rule][side == "output"]
@@ -89,43 +92,47 @@ def describe(fault: Fault, name: str, other: list[Term], values: list[Any], side
 
 
 def _sentence(fault: Fault, name: str, other: list[Term], values: list[Any], side: Side, new: bool) -> tuple[str, str]:
-    term, accepts = fault.term, _ACCEPTS[side, new]
+    term, accepts, must = fault.term, _ACCEPTS[side, new], "must now" if new else "no longer has to"
     if term.word == "required":
         state = "required" if side == "input" else "always present"
-        return "required", f"{name} is {'now' if new else 'no longer'} {state}"
+        names = series([name, *map(_name, fault.alternatives)])
+        return "required", f"{names} is {'now' if new else 'no longer'} {state}"
     if term.word == "additional":
         return "shape", f"{name} {'can no longer' if new else 'may now'} have undeclared properties"
     if fault.overlap:
-        return (
-            "shape",
-            f"{name} {accepts} {show(fault.value)}, which {'matches' if new else 'matched'} several oneOf branches",
-        )
-    if kind_of(fault.value) not in (kinds := outline(term).kinds) and not (values and term.word != "type" and kinds):
-        had = outline(other[0]).kinds if other else frozenset(KINDS)
-        if kinds and not kinds & had:
-            before, after = (had, kinds) if new else (kinds, had)
-            return "type", f"{name} changed from {_kinds(before)} to {_kinds(after)}"
-        return "type", f"{name} {accepts} {_kinds(had - kinds | {kind_of(fault.value)})}"
+        matches = "matches" if new else "matched"
+        return "shape", f"{name} {accepts} {show(fault.value)}, which {matches} more than one branch of oneOf"
+    kinds, had = outline(term).kinds, outline(other[0]).kinds
+    if not kinds:
+        return "type", f"{name} is {'no longer' if new else 'now'} allowed"
+    if kind_of(fault.value) not in kinds and (term.word == "type" or (not values and listed(term) is None)):
+        return "type", f"{name} {_retyping(kinds, had, accepts, must, new)}"
     if values:
         return "enum", f"{name} {accepts} {series([show(value) for value in values])}"
     if (allowed := listed(term)) is not None and fault.holder is term:
-        choices = series([show(value) for _, value in sorted(allowed)])
-        return "enum", f"{name} {'must now' if new else 'no longer has to'} be {choices}"
+        return "enum", f"{name} {must} be {series([show(value) for _, value in sorted(allowed)])}"
     if demand := _demand(term):
-        family = {"pattern": "pattern", "contains": "shape", "propertyNames": "shape"}.get(term.word, "limit")
+        family = "pattern" if term.word == "pattern" else "shape" if term.parts else "limit"
         rivals = [each for each in other if each.word == term.word and not each.parts and each.arg != term.arg]
         note = f" ({'was' if new else 'now'} {_amount(rivals[0])})" if len(rivals) == 1 else ""
-        return family, f"{name} {'must now' if new else 'no longer has to'} {demand}{note}"
-    if term.word == "enum" or term.keyword == "enum":
+        return family, f"{name} {must} {demand}{note}"
+    if term.keyword == "enum":
         return "enum", f"{name} {accepts} {show(fault.value)}"
-    return "shape", f"{name} {accepts} {show(fault.value)} (see {term.keyword})"
+    return "shape", f'{name} {accepts} {show(fault.value)}, by a change to "{term.keyword}"'
+
+
+def _retyping(kinds: frozenset[str], had: frozenset[str], accepts: str, must: str, new: bool) -> str:
+    if not kinds & had:
+        before, after = (had, kinds) if new else (kinds, had)
+        return f"changed from {_kinds(before)} to {_kinds(after)}"
+    return f"{must} be {_kinds(kinds)}" if len(had - kinds) > 3 else f"{accepts} {_kinds(had - kinds)}"
+
+
+def _name(name: str) -> str:
+    return step(name).removeprefix(".")
 
 
 def _kinds(kinds: frozenset[str]) -> str:
-    if len(kinds) == len(KINDS):
-        return "any value"
-    if len(kinds) > 4:
-        return f"anything but {_kinds(frozenset(KINDS) - kinds)}"
     names = _KIND_NAMES | ({"integer": "a number", "fraction": ""} if kinds >= NUMBERS else {})
     return series([names[kind] for kind in KINDS if kind in kinds and names[kind]])
 
@@ -152,25 +159,30 @@ def _demand(term: Term) -> str | None:
             return "have unique items"
         case "contains":
             return f"contain {'an item' if term.arg == 1 else f'{term.arg} items'} like {show(term.parts[0].written)}"
+        case "not" if (names := _asked(term.parts[0])) and not outline(term.parts[0]).tags:
+            return f"omit {series([*map(_name, names)])}"
         case "propertyNames":
             return f"have property names like {show(term.parts[0].written)}"
     return None
 
 
+def _asked(test: Term) -> list[str]:
+    """The properties that a test asks about, if it asks only that they be present or have listed values."""
+    shape = outline(test)
+    simple = all(
+        each.word in ("schema", "type", "required") or (each.word == "property" and each.arg in shape.tags)
+        for each in in_place([test])
+    )
+    return sorted(shape.required | shape.tags.keys()) if simple else []
+
+
 def _condition(fault: Fault) -> str:
     if fault.condition is None:
         return ""
-    term, passed = fault.condition
-    shape = outline(term.parts[0])
-    tests = [
-        f"{place((step(name),), 'input')} is {series([show(value) for _, value in sorted(shape.tags[name])])}"
-        if name in shape.tags
-        else f"{place((step(name),), 'input')} is present"
-        for name in sorted(shape.required | shape.tags.keys())
+    test, passed = fault.condition
+    tags = outline(test).tags
+    clauses = [
+        f"{_name(name)} is {series([show(value) for _, value in sorted(tags[name])]) if name in tags else 'present'}"
+        for name in _asked(test)
     ]
-    simple = all(
-        each.word in ("schema", "type", "required") or (each.word == "property" and each.arg in shape.tags)
-        for each in in_place(term.parts[:1])
-    )
-    test = series(tests, "and") if simple and tests else f"{show(term.parts[0].written)} holds"
-    return f" {'when' if passed else 'unless'} {test}"
+    return f" {'when' if passed else 'unless'} {series(clauses, 'and') or f'{show(test.written)} holds'}"
