@@ -106,7 +106,8 @@ async def test_the_filesystem_allowlists(call, tmp_path):
     for name in ("in/out", "private"):
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "file").write_text("text")
-    script = "for f in in/file in/out/file private/file; do cat $f >/dev/null 2>&1 && printf r; (: >> $f) 2>/dev/null && printf w; printf ,; done"
+    script = "for f in in/file in/out/file private/file; do "
+    script += "cat $f >/dev/null 2>&1 && printf r; (: >> $f) 2>/dev/null && printf w; printf ,; done"
     (tmp_path / "in/file").write_text("text")
 
     async def access(**lists):

@@ -1,0 +1,63 @@
+"""The gateway over standard input and output, for one caller."""
+
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from mcp.server import ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from registry_compiler.gateway.calls import Caller, Gateway
+from registry_compiler.gateway.server import MAX_MESSAGE_BYTES, McpServer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Stdio:
+    caller: Caller
+
+    def caller_of(self, context: ServerRequestContext) -> Caller:
+        return self.caller
+
+    async def serve(self, gateway: Gateway, server: McpServer) -> None:
+        caller = self.caller
+        count = sum(
+            offer.type != "webhook_in" for offer in gateway.registry.tools_for(caller.org, scopes=caller.scopes)
+        )
+        hint = "" if count else "; check --org, and give the scopes that its tools need with --scope"
+        log.info("on standard input for %s of %s, with %d operations%s", caller.name, caller.org, count, hint)
+        lines: Any = _lines()
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with anyio.create_task_group() as tasks:
+
+                async def stop_on_signal() -> None:
+                    await anext(signals)
+                    tasks.cancel_scope.cancel()
+
+                tasks.start_soon(stop_on_signal)
+                async with stdio_server(lines) as (incoming, outgoing):
+                    await server.run(incoming, outgoing, server.create_initialization_options())
+                tasks.cancel_scope.cancel()
+
+
+async def _lines() -> AsyncIterator[str]:
+    """The SDK's reader has no limit and cannot be interrupted. A line that is cut is answered as a parse error."""
+    line = bytearray()
+    while chunk := await _read():
+        *ended, rest = chunk.split(b"\n")
+        for part in ended:
+            yield (line + part)[:MAX_MESSAGE_BYTES].decode(errors="replace")
+            line.clear()
+        line += rest[: MAX_MESSAGE_BYTES - len(line)]
+
+
+async def _read() -> bytes:
+    with suppress(PermissionError):  # a plain file cannot be waited for, and is always ready
+        await anyio.wait_readable(0)
+    return os.read(0, 1 << 16)
