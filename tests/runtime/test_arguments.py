@@ -150,3 +150,18 @@ def test_errors_are_not_listed_when_there_would_be_millions(publisher, reference
 def test_a_wide_union_that_does_not_recur_is_explained_at_any_depth(publisher):
     schema = {"required": ["id"], "properties": {"u": {"oneOf": [{"$ref": "#/$defs/a"}] * 30}}, "$defs": {"a": {}}}
     assert judge(publisher, schema, nested(30)).reason == 'the arguments must have the property "id"'
+
+
+def test_a_reading_operation_cannot_use_the_policys_writing_statements(publisher):
+    profile = {"profile": "p", "allowed_schemas": ["s"], "allowed_tables": ["t"]}
+    policy = {"argument": "sql", "statements": ["SELECT", "DELETE"], "reject_multi_statement": True}
+    row = tool_row(sql_policy=policy | {"profiles": [profile]})
+    registry = publisher.publish([row], [binding_row(), binding_row(access="write")]).load()
+
+    def code(operation, sql):
+        return registry.authorize("acme", "orders-api", operation, {"sql": sql}).code
+
+    assert code("search", "SELECT * FROM s.t") == "ALLOWED"
+    assert code("search", "DELETE FROM s.t") == "SQL_NOT_ALLOWED"
+    assert code("search", "WITH gone AS (DELETE FROM s.t RETURNING *) SELECT * FROM gone") == "SQL_NOT_ALLOWED"
+    assert code("cancel", "DELETE FROM s.t") == "APPROVAL_REQUIRED"

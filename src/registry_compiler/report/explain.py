@@ -20,7 +20,7 @@ _STEPS = {
     Code.RUNTIME_TOO_OLD: ("tool", "upgrade registry-compiler to the version that built the manifest"),
     Code.OPERATION_NOT_ALLOWED: (
         "operation",
-        "see the binding's `accessClass` and `allowedOps`, and the tool's `disabled_operations`",
+        "check the name, the binding's `accessClass` and `allowedOps`, and the tool's `disabled_operations`",
     ),
     Code.MISSING_SCOPE: ("scopes", "pass each scope that the caller holds with --scope"),
     Code.INVALID_ARGUMENTS: ("arguments", "pass the call's arguments with --arguments, as the input schema has them"),

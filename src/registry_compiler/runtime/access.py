@@ -6,7 +6,9 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from registry_compiler.model.base import format_time
+from registry_compiler.model.guardrails import writes
 from registry_compiler.model.manifest import BindingRow, CredentialRow, ToolRow
+from registry_compiler.model.sql_policy import READING_STATEMENTS, SqlPolicy
 from registry_compiler.model.tool import host_of
 from registry_compiler.model.wiring import Config, fill
 from registry_compiler.runtime.rows import Action, Major, Raw, Rows, Unreadable, parse
@@ -43,6 +45,10 @@ class Grant:
     """One operation that a binding covers, with what every call asks of it worked out."""
 
     def __init__(self, tool: ToolRow, action: Action, binding: BindingRow, credential: CredentialRow | None) -> None:
+        if tool.sql_policy is not None and not writes(action.row.risk_level):
+            # One policy serves all of a tool's operations, and a reading one must not be a way round approval.
+            reading = [word for word in tool.sql_policy.statements if word in READING_STATEMENTS]
+            tool = tool.model_copy(update={"sql_policy": tool.sql_policy.model_copy(update={"statements": reading})})
         self.tool, self.action, self.binding, self.credential = tool, action, binding, credential
         self.needs_approval = binding.accessClass == "write" and binding.approval != "none"
         self.rate_limit = binding.constraints.rateLimitPerHour
@@ -132,6 +138,7 @@ def _filled(tool: ToolRow, binding: BindingRow) -> ToolRow:
     values = tool.parameter_values(binding.parameters)
     try:
         config = Config.model_validate(fill(tool.config.model_dump(), values))
+        policy = tool.sql_policy and SqlPolicy.model_validate(fill(tool.sql_policy.model_dump(), values))
     except ValidationError:
         raise Unreadable(f"the config of {tool.technical_name} is not valid with the binding's parameters") from None
-    return tool.model_copy(update={"endpoint": fill(tool.endpoint, values), "config": config})
+    return tool.model_copy(update={"endpoint": fill(tool.endpoint, values), "config": config, "sql_policy": policy})
