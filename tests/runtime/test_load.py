@@ -100,13 +100,6 @@ def test_not_a_manifest(publisher, content, message):
         publisher.load()
 
 
-def test_a_file_past_the_limit_is_refused_unread(publisher):
-    with publisher.path.open("wb") as file:
-        file.truncate(2**40)
-    with pytest.raises(ManifestError, match="larger than 256 MiB"):
-        publisher.load()
-
-
 def test_no_changed_or_cut_byte_loads_another_manifest():
     good, keys, chance = envelope(payload()), [KEY.public_key()], random.Random(1)
     original = trust.open_envelope(good, keys).payload

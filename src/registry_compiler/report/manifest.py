@@ -7,7 +7,7 @@ from registry_compiler.diagnostics import listing, printable
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import BindingRow, CredentialRow, Header, ToolRow
 from registry_compiler.runtime.policy import Policy
-from registry_compiler.runtime.rows import Unreadable, parse
+from registry_compiler.runtime.rows import Major, Raw, Unreadable, parse
 from registry_compiler.runtime.trust import place_of
 
 
@@ -53,33 +53,23 @@ def _secret_of(credential: CredentialRow) -> str:
     return f"variable {credential.env}" if credential.env else "resolved by the host application"
 
 
+def _cells(policy: Policy, table: str, raw: Raw, now: datetime) -> Sequence[str]:
+    """Raises Unreadable."""
+    environment = policy.header.environment
+    if table == "tools":
+        tool, _ = Major(raw, environment).read()
+        names = listing((op.name for op in tool.operations if op.name not in tool.disabled_operations), 4)
+        return tool.technical_name, tool.version, state_of(tool, now), tool.type, tool.risk_level, names
+    if table == "bindings":
+        binding = parse(BindingRow, raw, f"{raw['org']}'s binding of {raw['toolSlug']}", environment)
+        return binding.org, binding.toolSlug, binding.accessClass, terms_of(binding)
+    credential = parse(CredentialRow, raw, f"{raw['org']}'s credential {raw['id']}", environment)
+    return credential.org, credential.integrationType, credential.id, _secret_of(credential)
+
+
 def contents(policy: Policy, now: datetime) -> tuple[str, list[str]]:
     """The text, and why any row is missing from it."""
-    header, data = policy.header, policy.signed.data
-    tables: dict[str, list[Sequence[str]]] = {"Tools": [], "Bindings": [], "Credentials": []}
-    unreadable = []
-    for majors in policy.rows.tools.values():
-        for major in majors.values():
-            try:
-                tool, _ = major.read()
-                names = listing((op.name for op in tool.operations if op.name not in tool.disabled_operations), 4)
-                tables["Tools"].append(
-                    (tool.technical_name, tool.version, state_of(tool, now), tool.type, tool.risk_level, names)
-                )
-            except Unreadable as error:
-                unreadable.append(str(error))
-    for raw in data["bindings"]:
-        try:
-            binding = parse(BindingRow, raw, f"{raw['org']}'s binding of {raw['toolSlug']}", header.environment)
-            tables["Bindings"].append((binding.org, binding.toolSlug, binding.accessClass, terms_of(binding)))
-        except Unreadable as error:
-            unreadable.append(str(error))
-    for raw in data["credentials"]:
-        try:
-            held = parse(CredentialRow, raw, f"{raw['org']}'s credential {raw['id']}", header.environment)
-            tables["Credentials"].append((held.org, held.integrationType, held.id, _secret_of(held)))
-        except Unreadable as error:
-            unreadable.append(str(error))
+    header = policy.header
     source = f"commit {header.source.commit}" if header.source.commit else "files with no commit"
     preview = ", as a preview: a release may number its versions differently" if header.source.preview else ""
     lines = [
@@ -87,6 +77,13 @@ def contents(policy: Policy, now: datetime) -> tuple[str, list[str]]:
         f"  {lifetime(header)}",
         printable(f"  built from {source}{preview}"),
     ]
-    for title, rows in tables.items():
-        lines += ["", f"{title} ({len(rows)})", *columns(rows, "  ")]
+    unreadable = []
+    for table in ("tools", "bindings", "credentials"):
+        rows = []
+        for raw in policy.signed.data[table]:
+            try:
+                rows.append(_cells(policy, table, raw, now))
+            except Unreadable as error:
+                unreadable.append(str(error))
+        lines += ["", f"{table.title()} ({len(rows)})", *columns(rows, "  ")]
     return "\n".join(lines), unreadable
