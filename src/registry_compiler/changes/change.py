@@ -20,6 +20,8 @@ class Change:
     witness: Any = None
     # A witness may itself be null.
     witnessed: bool = False
+    # Whether the witness is a result, and not arguments.
+    of_result: bool = False
     access: Access | None = None
     # The old and new wording, when text that a model reads has changed.
     text: tuple[str, str] | None = None

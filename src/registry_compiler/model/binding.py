@@ -1,11 +1,12 @@
 """What an organisation may call, and where its secrets are found."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from registry_compiler.model.allowlist import meet
 from registry_compiler.model.base import Model, OperationName, SetOf, Shape, Text, Uuid, Variable, optional
-from registry_compiler.model.guardrails import Risk, writes
+from registry_compiler.model.guardrails import Risk, lower_limit, writes
 
 AccessClass = Literal["read", "write"]
 Slug = Annotated[
@@ -23,6 +24,15 @@ class Constraints(Model):
     """The most allowed calls in any hour."""
     allowedProfiles: SetOf[Text] | None = optional()
     """The SQL profiles allowed. Required where the tool has several."""
+
+    def stricter(self, other: Self) -> Self:
+        return self.model_copy(
+            update={
+                "allowedOps": meet(self.allowedOps, other.allowedOps),
+                "rateLimitPerHour": lower_limit(self.rateLimitPerHour, other.rateLimitPerHour),
+                "allowedProfiles": meet(self.allowedProfiles, other.allowedProfiles),
+            }
+        )
 
 
 class Binding(Model):

@@ -60,7 +60,6 @@ class Definition(Generic[M]):
     """`environments` is None for a binding that names none. Those without an override share `base`."""
 
     origin: Origin
-    slug: str
     environments: list[str] | None
     base: Placed[M] | None
     overridden: dict[str, Placed[M]] = field(default_factory=dict)
@@ -80,9 +79,7 @@ def place(model: type[M], data: dict[str, Any], origin: Origin, problems: list[D
     return Placed(value, origin)
 
 
-def define(
-    model: type[M], data: dict[str, Any], origin: Origin, slug: str, problems: list[Diagnostic]
-) -> Definition[M]:
+def define(model: type[M], data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> Definition[M]:
     fields = {key: value for key, value in data.items() if key not in ("environment", "overrides")}
     environments = _environments(data, origin, problems)
     if environments is None and "technical_name" in model.model_fields:
@@ -98,7 +95,7 @@ def define(
         overridden[environment] = place(model, merged, Origin(origin.document, origin.at, environment, names), problems)
     needs_base = not environments or any(environment not in overridden for environment in environments)
     base = place(model, fields, origin, problems) if needs_base else None
-    return Definition(origin, slug, environments, base, overridden)
+    return Definition(origin, environments, base, overridden)
 
 
 def _environments(data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> list[str] | None:

@@ -36,7 +36,7 @@ class Parsed:
     problems: list[Diagnostic] = field(default_factory=list)
     slugs: set[str] = field(default_factory=set)
     tool: Definition[Tool] | None = None
-    bindings: list[Definition[Binding]] = field(default_factory=list)
+    bindings: dict[str, list[Definition[Binding]]] = field(default_factory=dict)
     credentials: list[Placed[Credential]] = field(default_factory=list)
     settings: Placed[Settings] | None = None
     key: bytes | None = None
@@ -103,7 +103,7 @@ def _tool(parsed: Parsed, document: Document, data: Any) -> None:
     origin = Origin(document)
     slug = slug_of(str(data.get("technical_name", ""))).lower()
     parsed.slugs = {slug} if slug else set()
-    parsed.tool = define(Tool, _tidy(parsed, origin, data), origin, slug, parsed.problems)
+    parsed.tool = define(Tool, _tidy(parsed, origin, data), origin, parsed.problems)
     # No runtime could serve a tool that fails these, so in a past commit they make the file unreadable.
     for placed in parsed.tool.variants():
         for check in (tools.wrong_wiring, tools.duplicate_operation, schemas.invalid_schema, schemas.invalid_pattern):
@@ -134,4 +134,5 @@ def _entries(parsed: Parsed, document: Document, data: Any) -> None:
             slug = entry.get("toolSlug", "")
             slug = origin.spelling(("toolSlug",)) if isinstance(slug, int | float) else str(slug)
             parsed.slugs.add(slug)
-            parsed.bindings.append(define(Binding, _tidy(parsed, origin, entry), origin, slug, parsed.problems))
+            definition = define(Binding, _tidy(parsed, origin, entry), origin, parsed.problems)
+            parsed.bindings.setdefault(slug, []).append(definition)

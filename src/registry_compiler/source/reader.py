@@ -6,12 +6,12 @@ Data is built straight from the C parser's events, without positions: `document.
 import json
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
-from yaml.cyaml import CParser
 
 from registry_compiler.diagnostics import Rule, Severity
 
@@ -129,7 +129,7 @@ def _syntax_flaw(error: yaml.YAMLError, text: str) -> Flaw:
 
 class _Builder:
     def __init__(self, text: str) -> None:
-        self.next = CParser(text).get_event
+        self.next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self.flaws: list[Flaw] = []
         self.anchors: dict[str, Any] = {}
         self.sizes: dict[int, tuple[int, int]] = {}
@@ -177,7 +177,7 @@ class _Builder:
             value = self.value(next_event(), depth)
             if key == "<<" and not getattr(event, "style", None) and merged is None:
                 merged = _merge_sources(event, value)
-            elif key in mapping or key == "<<" and merged is not None:
+            elif key in mapping or (key == "<<" and merged is not None):
                 self.flaws.append(_at(event, DUPLICATE_KEY, f"{key!r} is set twice", "keep one, or join the two"))
             else:
                 mapping[key] = value

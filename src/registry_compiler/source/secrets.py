@@ -74,3 +74,8 @@ def mask(text: str) -> str:
     for start, end in list(spans(text)):
         text = text[:start] + "*" * (end - start) + text[end:]
     return text
+
+
+def mask_tokens(text: str) -> str:
+    """For our own sentences, in which a word such as `token:` is followed by no secret."""
+    return _TOKEN.sub(MASK, text)

@@ -174,7 +174,7 @@ def _partial(model: type[M], data: dict[str, Any], failed: Sequence[KeyPath]) ->
             _partial(Operation, operation, [at[1:] for at in inside if at[0] == index])
             for index, operation in enumerate(data["operations"])
         ]
-    instance = _with_gaps(model).model_construct(**fields)
+    instance: M = _with_gaps(model).model_construct(**fields)
     for name in broken:
         instance.__dict__.pop(str(name), None)
     return instance

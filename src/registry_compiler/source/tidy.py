@@ -35,9 +35,7 @@ def tidy(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), 
     for key, item in value.items():
         if key.startswith("x-"):
             continue
-        if parent == "config" and key not in _CONFIG_KEYS:
-            kept[key] = item
-        elif item is None and parent == "parameters":
+        if (parent == "config" and key not in _CONFIG_KEYS) or (item is None and parent == "parameters"):
             kept[key] = item
         elif item is None:
             if guarded or key in _GUARDED:

@@ -105,11 +105,11 @@ def unknown_parameter(binding: Binding, tool: Tool) -> Iterator[Finding]:
 @rule("missing-parameter", Severity.ERROR)
 def missing_parameter(binding: Binding, tool: Tool) -> Iterator[Finding]:
     """The tool's wiring needs a value from each binding."""
+    misspelt = binding.parameters.keys() - tool.parameters.keys()
     for name, parameter in tool.parameters.items():
-        if parameter.default is None and name not in binding.parameters:
-            if not closest(name, binding.parameters.keys() - tool.parameters.keys()):
-                fix = f"add parameters: {{{name}: VALUE}}"
-                yield Finding(f"{tool.technical_name} needs the parameter {name!r}", ("parameters", name), fix)
+        if parameter.default is None and name not in binding.parameters and not closest(name, misspelt):
+            fix = f"add parameters: {{{name}: VALUE}}"
+            yield Finding(f"{tool.technical_name} needs the parameter {name!r}", ("parameters", name), fix)
 
 
 @schemas.invalid_pattern.also

@@ -1,0 +1,58 @@
+"""What the commands that read the registry share."""
+
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from registry_compiler.diagnostics import printable
+from registry_compiler.report.diagnostics import as_text, count
+
+if TYPE_CHECKING:
+    from registry_compiler.compiler.build import Built
+    from registry_compiler.compiler.workspace import Workspace
+
+LONG_WORK = 500
+
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="dist",
+    metavar="DIR",
+    show_default=True,
+    help="Where the manifests are written.",
+)
+PRIVATE_KEY_HELP = "A private key's file, or env:NAME for a variable that holds it. May be repeated."
+
+
+def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
+    # A compile makes millions of objects and no cycles, so collecting them would only cost time.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
+    from registry_compiler.compiler.workspace import Workspace
+
+    return Workspace(registry, use_cache=use_cache, progress=_progress)
+
+
+def _progress(items: Sequence[Any], label: str) -> Iterator[Any]:
+    quiet = len(items) < LONG_WORK or not sys.stderr.isatty()
+    with click.progressbar(items, label=label, file=sys.stderr, hidden=quiet, update_min_steps=50) as bar:
+        yield from bar
+
+
+def report(built: "Built") -> None:
+    if built.compiled.diagnostics:
+        click.echo(as_text(built.compiled.diagnostics), err=True)
+    lines = [f"baseline: {built.compiled.baseline.description}"]
+    if built.preview:
+        lines.append(f"preview: {built.preview}")
+    for environment, path in built.paths.items():
+        entries = built.compiled.ledgers[environment].values()
+        bindings = sum(len(entry.bindings()) for entry in entries)
+        lines.append(f"wrote {path}: {count(len(entries), 'tool')}, {count(bindings, 'binding')}")
+    if built.development_key:
+        lines.append(f"signed with the development key; verify with --key {built.development_key}")
+    click.echo("\n".join(map(printable, lines)))

@@ -1,0 +1,108 @@
+"""Signed manifests from the working tree."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from registry_compiler import signing
+from registry_compiler.compiler.check import Compiled, compile_tree
+from registry_compiler.compiler.keys import development_key
+from registry_compiler.compiler.workspace import Workspace
+from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
+from registry_compiler.files import write_atomically
+from registry_compiler.git.releases import SUFFIX
+from registry_compiler.git.repository import UNSHALLOW
+from registry_compiler.ledger.payload import Writer
+from registry_compiler.model.manifest import FORMAT_VERSION
+
+DEVELOPMENT_KEY = "dev-key.pub"
+
+
+@dataclass(frozen=True)
+class Built:
+    compiled: Compiled
+    # Environment → its manifest.
+    paths: dict[str, Path]
+    # Why the build is a preview.
+    preview: str | None = None
+    development_key: Path | None = None
+    sequence: int = 0
+
+
+def build(
+    workspace: Workspace, now: datetime, out: Path, keys: Sequence[signing.PrivateKey], only: Sequence[str] = ()
+) -> Built:
+    """With no keys, the development key signs. `only` names the environments to write."""
+    compiled = compile_tree(workspace, now)
+    environments = compiled.snapshot.settings.environments
+    for name in only:
+        if name not in environments:
+            raise RegistryError(f"there is no environment {name!r}", did_you_mean(name, environments))
+    preview = unreleasable(workspace, compiled)
+    if preview is None and compiled.baseline.release:
+        preview = "releases have begun", "run `registry-compiler publish --key PEM`"
+    if preview and keys:
+        raise Refused(f"{preview[0]}, so this build is a preview, which a release key does not sign", preview[1])
+    signers = keys or [development_key(workspace.root)]
+    source = {"commit": workspace.head, "preview": preview is not None}
+    envelopes = dict(signed(payloads(compiled, only or environments, now, source), signers))
+    public = {} if keys else {out / DEVELOPMENT_KEY: signing.public_pem(signers[0].public_key())}
+    return Built(compiled, write(out, envelopes, public), preview and preview[0], next(iter(public), None))
+
+
+def unreleasable(workspace: Workspace, compiled: Compiled) -> tuple[str, str] | None:
+    """Why another clone could not repeat this build, and how to mend that."""
+    if workspace.head is None:
+        return "the registry has no git history", "commit it to a git repository with `git add` and `git commit`"
+    if changed := workspace.uncommitted:
+        return f"there are uncommitted changes ({listing(changed, 3)})", "run `git add` and `git commit` first"
+    if compiled.baseline.is_shallow:
+        return "the clone is shallow, and versions follow from the whole history", UNSHALLOW
+    return None
+
+
+def payloads(
+    compiled: Compiled,
+    environments: Iterable[str],
+    now: datetime,
+    source: dict[str, Any],
+    sequence: int = 0,
+    release: dict[str, Any] | None = None,
+) -> Iterator[tuple[str, bytes]]:
+    settings = compiled.snapshot.settings
+    writer = Writer(settings.name)
+    for environment in environments:
+        credentials = compiled.snapshot.credentials if environment in settings.environments else {}
+        rows = writer.rows(environment, compiled.ledgers[environment], credentials)
+        header = {
+            "format_version": FORMAT_VERSION,
+            "registry": settings.name,
+            "environment": environment,
+            "sequence": sequence,
+            "issued_at": now,
+            "expires_at": now + timedelta(settings.manifest_valid_days) if settings.manifest_valid_days else None,
+            "source": source,
+        }
+        meta = rows.pop("meta") | ({"release": release} if release else {})
+        yield environment, to_json(header | rows | ({"meta": meta} if meta else {}))
+
+
+def signed(unsigned: Iterable[tuple[str, bytes]], keys: Sequence[signing.PrivateKey]) -> Iterator[tuple[str, bytes]]:
+    for environment, payload in unsigned:
+        envelope = signing.sign(payload, keys)
+        if len(envelope) > signing.MAX_ENVELOPE_BYTES:
+            limit = f"{signing.MAX_ENVELOPE_BYTES >> 20} MiB"
+            raise Refused(
+                f"the manifest for {environment} is over {limit}, and no runtime would load it", "split the registry"
+            )
+        yield environment, envelope
+
+
+def write(out: Path, envelopes: dict[str, bytes], others: dict[Path, bytes]) -> dict[str, Path]:
+    paths = {environment: out / f"{environment}{SUFFIX}" for environment in envelopes}
+    write_atomically({paths[environment]: envelope for environment, envelope in envelopes.items()} | others)
+    return paths

@@ -1,0 +1,135 @@
+"""The registry's folder and the repository around it, with every version of a file parsed at most once."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from registry_compiler.compiler.cache import Cache
+from registry_compiler.diagnostics import Diagnostic
+from registry_compiler.git import repository as git
+from registry_compiler.source.layout import kind_of, read_folder
+from registry_compiler.source.parse import Parsed, parse
+from registry_compiler.source.reader import MAX_FILE_BYTES
+from registry_compiler.source.snapshot import Snapshot
+
+# Path → blob id.
+Tree = dict[str, str]
+# Wraps long loops, with a label, so that a terminal can show how far they are.
+Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+class Workspace:
+    """`edits` stand in for files on disk; None deletes one."""
+
+    def __init__(
+        self,
+        root: Path,
+        *,
+        edits: Mapping[str, bytes | None] | None = None,
+        use_cache: bool = True,
+        progress: Progress = lambda items, label: items,
+    ) -> None:
+        self.root = root
+        self.progress = progress
+        self.use_cache = use_cache
+        self.files = read_folder(root)
+        for path, data in (edits or {}).items():
+            if data is None:
+                self.files.pop(path, None)
+            else:
+                self.files[path] = data
+        self.edited = set(edits or ())
+        self._own: dict[str, Parsed] = {}
+        self._past: dict[str, tuple[str, Parsed]] = {}
+        self._made: dict[str, bytes] = {}
+
+    @cached_property
+    def repository(self) -> git.Repository | None:
+        return git.find(self.root)
+
+    @property
+    def head(self) -> str | None:
+        return self.repository.head if self.repository else None
+
+    @cached_property
+    def cache(self) -> Cache:
+        usable = self.use_cache and self.repository and not self.repository.is_shallow
+        return Cache(self.repository.common_dir / "registry-compiler" if usable and self.repository else None)
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """The working tree."""
+        return Snapshot(map(self._parse_own, self.progress(list(self.files), "Reading files")))
+
+    def tree_at(self, commit: str | None) -> Tree:
+        if commit == self.head:
+            return self._head_tree
+        return self._listed(commit)
+
+    def _listed(self, commit: str | None) -> Tree:
+        listed = self.repository.tree(commit) if self.repository and commit else {}
+        return {path: blob for path, blob in listed.items() if kind_of(path)}
+
+    @cached_property
+    def _head_tree(self) -> Tree:
+        return self._listed(self.head)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """The working tree, as it would be committed."""
+        algorithm = self.repository.algorithm if self.repository else "sha1"
+        tree = {path: git.blob_id(data, algorithm) for path, data in self.files.items()}
+        committed = self._head_tree
+        # A checkout with converted line endings differs from its blobs, and has not changed.
+        unsure = [p for p, id in tree.items() if committed.get(p, id) != id and id != git.LINK and p not in self.edited]
+        if unsure and self.repository:
+            for path, id in zip(unsure, self.repository.filtered_ids(unsure), strict=True):
+                tree[path] = id if id == committed[path] else tree[path]
+        return tree
+
+    @property
+    def uncommitted(self) -> list[str]:
+        return differing(self.tree, self._head_tree)
+
+    def add_blob(self, data: bytes) -> str:
+        """An id for bytes that neither git nor the folder holds."""
+        id = git.blob_id(data, "sha256")
+        self._made[id] = data
+        return id
+
+    def content(self, path: str, blob: str) -> bytes | None:
+        if self.tree.get(path) == blob:
+            return self.files[path]
+        if blob in self._made or self.repository is None:
+            return self._made[blob]
+        return self.repository.blob(blob, MAX_FILE_BYTES + 1)
+
+    def parsed(self, path: str, blob: str) -> Parsed:
+        if self.tree.get(path) == blob:
+            return self._parse_own(path)
+        if self._past.get(path, ("",))[0] != blob:
+            self._past[path] = blob, parse(path, self.content(path, blob))
+        return self._past[path][1]
+
+    def _parse_own(self, path: str) -> Parsed:
+        if path not in self._own:
+            self._own[path] = parse(path, self.files[path])
+        return self._own[path]
+
+    def path_shown(self, path: str) -> str:
+        """A path within the registry, as the user would type it."""
+        return self._root_shown + path
+
+    @cached_property
+    def _root_shown(self) -> str:
+        root = self.root.relative_to(Path.cwd()) if self.root.is_relative_to(Path.cwd()) else self.root
+        return "" if root == Path() else f"{root.as_posix()}/"
+
+    def shown(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+        return [replace(each, file=self.path_shown(each.file)) for each in diagnostics]
+
+
+def differing(first: Tree, second: Tree) -> list[str]:
+    return sorted({path for path, _ in first.items() ^ second.items()})

@@ -1,0 +1,1 @@
+"""Git: the bytes of past trees come in, and releases go out."""

@@ -1,0 +1,249 @@
+"""What one step does to an entry, and to whom: the substance of a plan."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from registry_compiler.changes.access import binding_changes
+from registry_compiler.changes.change import Access, Bump, Change, highest_bump
+from registry_compiler.changes.tools import contract_digest
+from registry_compiler.changes.wiring import wiring_changes
+from registry_compiler.diagnostics import listing
+from registry_compiler.ledger.advance import Compare
+from registry_compiler.ledger.entry import Entry, Row, org_of
+from registry_compiler.ledger.served import rewired, served
+from registry_compiler.model.binding import Binding
+from registry_compiler.model.tool import host_of
+
+INHERITED = "operation-inherited"
+
+
+@dataclass(frozen=True)
+class Impact:
+    changes: list[Change]
+
+    @property
+    def access(self) -> list[Access]:
+        kinds: list[Access] = ["widened", "narrowed"]
+        return [kind for kind in kinds if any(change.access == kind for change in self.changes)]
+
+    @property
+    def bump(self) -> Bump:
+        return highest_bump(self.changes)
+
+
+@dataclass(frozen=True)
+class ToolImpact(Impact):
+    technical_name: str
+    environment: str
+    old_version: str | None
+    new_version: str
+    old_state: str | None
+    new_state: str
+    affected_orgs: list[str]
+    # A broken operation, or "" for the whole tool → the organisations that can call it.
+    callers: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class BindingImpact(Impact):
+    org: str
+    toolSlug: str
+    accessClass: str
+    environment: str
+    old_revision: int | None
+    new_revision: int | None
+
+
+@dataclass(frozen=True)
+class SettingImpact(Impact):
+    name: str
+
+
+@dataclass(frozen=True)
+class Sunset:
+    technical_name: str
+    environment: str
+    version: str
+    sunset_at: datetime
+    # Those whose bindings are served by this major.
+    orgs: list[str]
+
+
+@dataclass(frozen=True)
+class Move:
+    """One entry around a change. Numbers go from `released` to `published`; reasons from `before` to `after`.
+
+    The two pairs differ only while the base holds changes that are not released yet.
+    """
+
+    environment: str
+    released: Entry
+    before: Entry
+    after: Entry
+    published: Entry
+
+
+def tool_impact(move: Move, compare: Compare) -> ToolImpact | None:
+    before, after = move.before, move.after
+    if not after.rows:
+        return None
+    changes = [*_version_changes(before, after, compare), *_state_changes(before, after), *_inherited(before, after)]
+    if not changes:
+        return None
+    old = move.released.rows[-1] if move.released.rows else None
+    new = (move.published.rows or after.rows)[-1]
+    callers = {each.operation or "": _callers(before, each) for each in changes if each.bump == "major"}
+    weighty = [change for change in changes if change.bump == "major" or change.access] if callers else changes
+    affected = {org for change in weighty for org in _callers(before if change.bump == "major" else after, change)}
+    return ToolImpact(
+        changes,
+        new.tool.technical_name,
+        move.environment,
+        old.number if old else None,
+        new.number,
+        old.state if old else None,
+        new.state,
+        sorted(affected),
+        callers,
+        list(_notes(move, changes)),
+    )
+
+
+def _version_changes(before: Entry, after: Entry, compare: Compare) -> Iterator[Change]:
+    new = after.rows[-1]
+    if not before.rows:
+        tool = new.tool
+        wiring = f"runs {tool.command}" if tool.command else f"reaches {host_of(tool.endpoint or '')}"
+        operations = listing(operation.name for operation in tool.operations) or "no operations"
+        yield Change("tool-added", "minor", f"is new: a {tool.risk_level} tool that {wiring}, with {operations}")
+    elif before.rows[-1].retired:
+        if not new.retired:
+            yield Change("tool-returned", "major", "returns after its sunset", access="widened")
+    else:
+        # A row that is retired in this very step has dropped its operations, which is no further change.
+        old = before.rows[-1].tool
+        yield from compare(old.model_copy(update={"operations": []}) if new.retired else old, new.tool)
+
+
+def _state_changes(before: Entry, after: Entry) -> Iterator[Change]:
+    if not before.rows:
+        return
+    was, now = before.rows[-1], after.rows[-1]
+    killed = (was.state == "disabled") != (now.state == "disabled")
+    if not was.retired:
+        yield from _state_change(was, now, "the tool", removed=after.removed and not before.removed)
+    for old, new in zip(before.rows[:-1], after.rows, strict=False):
+        if not old.retired:
+            name = f"major {old.major}"
+            for change in wiring_changes(rewired(old), rewired(new)):
+                yield replace(change, bump="none", message=f"in {name}, {change.message}")
+            if not killed or old.sunset_at != new.sunset_at:
+                yield from _state_change(old, new, name)
+
+
+def _state_change(old: Row, new: Row, name: str, *, removed: bool = False) -> Iterator[Change]:
+    reason = f": {new.state_reason}" if new.state_reason else ""
+    until = f"until {new.sunset_at:%Y-%m-%d}" if new.sunset_at else ""
+    if new.state == "disabled" and (old.state != "disabled" or new.retired):
+        how = "for good" if new.retired else "at once"
+        yield Change("disabled", "none", f"{name} is disabled {how}{reason}", access="narrowed")
+    elif old.state == "disabled" and new.state != "disabled":
+        yield Change("enabled", "none", f"{name} can be called again {until}".strip(), access="widened")
+    elif removed:
+        fate = "stays disabled" if new.state == "disabled" else f"stays callable {until}"
+        yield Change("tool-removed", "none", f"{name} is removed, and {fate}")
+    elif old.state != new.state:
+        fate = f"deprecated, and stays callable {until}{reason}" if until else "active again"
+        yield Change("deprecated" if until else "reactivated", "none", f"{name} is {fate}")
+    elif old.sunset_at and new.sunset_at and old.sunset_at != new.sunset_at:
+        dates = f"from {old.sunset_at:%Y-%m-%d} to {new.sunset_at:%Y-%m-%d}"
+        yield Change("sunset-moved", "none", f"the sunset of {name} moves {dates}")
+    elif old.state_reason != new.state_reason and old.major == new.major:
+        text = (old.state_reason or "", new.state_reason or "")
+        yield Change("text-changed", "none", f"the state_reason of {name} changed", text=text)
+
+
+def _reachable(entry: Entry, binding: Binding) -> set[str]:
+    row = entry.serving(binding)
+    tool = served(row, entry) if row else None
+    return {op.name for op in tool.operations if binding.covers(op.name, tool.risk_of(op))} if tool else set()
+
+
+def _gains(before: Entry, after: Entry) -> Iterator[tuple[str, list[str]]]:
+    """Each binding that names no operations, and those that it reaches now without having changed."""
+    earlier = before.bindings()
+    for key, binding in after.bindings().items():
+        old = earlier.get(key)
+        unlisted = old and old.constraints.allowedOps is None and binding.constraints.allowedOps is None
+        if old and unlisted and (gained := sorted(_reachable(after, binding) - _reachable(before, old))):
+            yield key, gained
+
+
+def _inherited(before: Entry, after: Entry) -> Iterator[Change]:
+    heirs: dict[str, set[str]] = {}
+    for key, gained in _gains(before, after):
+        for name in gained if before.grants[key].revision == after.grants[key].revision else ():
+            heirs.setdefault(name, set()).add(org_of(key))
+    for name, orgs in sorted(heirs.items()):
+        message = f"can now be called by {listing(sorted(orgs), 20)}, through bindings with no allowedOps"
+        yield Change(INHERITED, "none", message, name, access="widened")
+
+
+def _callers(entry: Entry, change: Change) -> list[str]:
+    orgs = set()
+    for key, binding in entry.bindings().items():
+        row = entry.serving(binding)
+        # A break is with the newest major; a guardrail binds them all.
+        concerned = row and (row is entry.rows[-1] or change.access or change.bump == "none")
+        if concerned and (change.operation is None or change.operation in _reachable(entry, binding)):
+            orgs.add(org_of(key))
+    return sorted(orgs)
+
+
+def _notes(move: Move, changes: Iterable[Change]) -> Iterator[str]:
+    entry = move.published
+    if len(move.after.rows) == len(move.before.rows) or len(entry.rows) < 2 or not move.released.rows:
+        return
+    old, new = entry.rows[-2:]
+    if old.state == "deprecated" and len(entry.rows) > len(move.released.rows):
+        yield f"{old.number} stays callable until {old.sunset_at:%Y-%m-%d}, for bindings that pin major {old.major}"
+        tools = served(old, entry), new.tool
+        if len({(tool.endpoint, tool.command, tuple(tool.config.args)) for tool in tools}) == 1:
+            shared = "endpoint" if new.tool.endpoint else "command"
+            yield f"{old.number} and {new.number} share their {shared}, so the server must honour both until then"
+    digest = contract_digest(new.tool)
+    for row in reversed(entry.rows[:-1]):
+        earlier = row.contracts | ({} if row is old else {row.number: row.digest or contract_digest(row.tool)})
+        if any(change.operation for change in changes) and digest in earlier.values():
+            yield f"this restores the contract of {[number for number in earlier if earlier[number] == digest][-1]}"
+            return
+
+
+def binding_impacts(slug: str, move: Move) -> Iterator[BindingImpact]:
+    old, new = move.before.bindings(), move.after.bindings()
+    gains = dict(_gains(move.before, move.after))
+    for key in sorted(old.keys() | new.keys()):
+        was, now = old.get(key), new.get(key)
+        changes = list(binding_changes(was, now)) if was != now else []
+        if key in gains:
+            rule = "operations-gained" if changes else INHERITED
+            changes.append(Change(rule, "none", f"may now call {listing(gains[key], 20)}", access="widened"))
+        if was and now and now.major is not None and was.major == now.major:
+            first, then = move.before.serving(was), move.after.serving(now)
+            if first and then and first.major != then.major:
+                changes.append(Change("pin-moved", "none", f"is served by major {then.major} instead of {first.major}"))
+        if changes:
+            revisions = [
+                entry.grants[key].revision if key in entry.bindings() else None
+                for entry in (move.released, move.published)
+            ]
+            yield BindingImpact(changes, org_of(key), slug, key.partition("/")[2], move.environment, *revisions)
+
+
+def sunsets(environment: str, entry: Entry) -> Iterator[Sunset]:
+    for row in entry.rows:
+        if row.sunset_at and not row.retired:
+            orgs = {org_of(key) for key, binding in entry.bindings().items() if entry.serving(binding) is row}
+            yield Sunset(row.tool.technical_name, environment, row.number, row.sunset_at, sorted(orgs))
