@@ -208,7 +208,9 @@ def _notes(move: Move, changes: Iterable[Change]) -> Iterator[str]:
         return
     old, new = entry.rows[-2:]
     if old.state == "deprecated" and len(entry.rows) > len(move.released.rows):
-        yield f"{old.number} stays callable until {old.sunset_at:%Y-%m-%d}, for bindings that pin major {old.major}"
+        yield f"{old.number} stays callable until {old.sunset_at:%Y-%m-%d}"
+        if moved := sorted({org_of(key) for key, each in entry.bindings().items() if each.major is None}):
+            yield f"with no pin, {listing(moved)} will be served by {new.number} at once"
         tools = served(old, entry), new.tool
         if len({(tool.endpoint, tool.command, tuple(tool.config.args)) for tool in tools}) == 1:
             shared = "endpoint" if new.tool.endpoint else "command"

@@ -1,22 +1,20 @@
 """A plan as a pull request's comment or a step's summary."""
 
 import re
-from typing import TYPE_CHECKING
+from itertools import starmap
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from registry_compiler.compiler.plan import Plan
 from registry_compiler.diagnostics import Severity, listing, printable
-from registry_compiler.report import plan as words
+from registry_compiler.report import plan_outline as words
 from registry_compiler.report.diagnostics import tally
-
-if TYPE_CHECKING:
-    from registry_compiler.compiler.plan import Plan
 
 # GitHub takes 65,536 characters in a comment, and more in a summary.
 MAX_BYTES = 60_000
 MAX_ITEMS = 300
 
-_PLAIN_WORD = re.compile(r"\(?(?![Gg][Hh]-)[^\W_]+(?:['-][^\W_]+)*\)?[,;:.]?")
+_PLAIN_WORD = re.compile(r"\(?(?![Gg][Hh]-)(?:[^\W_]+(?:['_-][^\W_]+)*|[0-9]+(?:\.[0-9]+){1,2})\)?[,;:.]?")
 
 
 def code(text: object) -> str:
@@ -26,17 +24,22 @@ def code(text: object) -> str:
     return f"{fence} {shown} {fence}" if "`" in shown or not shown.strip() else f"`{shown}`"
 
 
-def inert(text: str) -> str:
-    """A sentence whose plain words stay plain, with every other word in a code span."""
+def inert(text: str, lead: bool = False) -> str:
+    """A sentence whose plain words stay plain, with every other word in a code span.
 
-    def shown(word: str) -> str:
+    With `lead` the sentence starts a list item, where `1.` would start another list.
+    """
+
+    def shown(index: int, word: str) -> str:
+        if _PLAIN_WORD.fullmatch(word) and not (lead and index == 0 and word[0].isdigit()):
+            return word
         bare = word.rstrip(",;:") or word
-        return word if _PLAIN_WORD.fullmatch(word) else code(bare) + word[len(bare) :]
+        return code(bare) + word[len(bare) :]
 
-    return " ".join(map(shown, printable(words.cut(text)).split()))
+    return " ".join(starmap(shown, enumerate(printable(words.cut(text)).split())))
 
 
-def as_markdown(plan: "Plan") -> str:
+def as_markdown(plan: Plan) -> str:
     environment = Environment(
         loader=PackageLoader("registry_compiler.report"),
         undefined=StrictUndefined,
@@ -44,14 +47,13 @@ def as_markdown(plan: "Plan") -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"code": code, "inert": inert, "listing": listing}
-    blocks = words.blocks(plan)
-    changes = [(block, change) for block in blocks for change in block.changes]
+    blocks = words.outline(plan)
     context = {
         "plan": plan,
         "words": words,
         "summary": tally(plan.diagnostics) if plan.is_refused else words.summary(blocks),
-        "sections": {name: [each for each in changes if words.label(each[1]) == name] for name in words.LABELS},
-        "tools": [block for block in blocks if block.tool],
+        "sections": {name: [(block, line) for block in blocks for line in block.lines(name)] for name in words.LABELS},
+        "heads": [(block, head) for block in blocks for head in block.heads.values()],
         "sunsets": words.folded_sunsets(plan),
         "errors": [each for each in plan.diagnostics if each.severity is Severity.ERROR],
         "warnings": [each for each in plan.diagnostics if each.severity is Severity.WARNING],
