@@ -4,7 +4,7 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from registry_compiler.changes.schemas.scalars import sizes
-from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Unknown, among
+from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Term, Unknown, among
 
 LONGEST_ARRAY = 100_000
 
@@ -104,13 +104,24 @@ class Arrays:
             if not distinct and index and claims is slots[index - 1]:
                 values.append(values[-1])
                 continue
-            self.steps.take(len(values) // 32 if distinct else 0)
-            answer = self.find([*claims, (among(values), False)] if distinct and values else claims)
+            self.steps.take(len(values) // 8 if distinct else 0)
+            answer = self.unlike(claims, values) if distinct and values else self.find(claims)
             if not isinstance(answer, Found):
                 return answer and Unknown(answer.keyword, (index, *answer.at))
             values.append(answer.value)
         self.steps.take(len(values) // 64)
         return Found(values[::-1] if backwards else values)
+
+    def unlike(self, claims: list[Claim], values: list[Any]) -> Answer:
+        """An item that is none of the values. Varying one member is far quicker than ruling out each value whole."""
+        last = values[-1]
+        for at in list(last) if isinstance(last, dict) else range(len(last)) if isinstance(last, list) else ():
+            alike = (value for value in values if type(value) is type(last))
+            used = among(value[at] for value in alike if at in (value if isinstance(at, str) else range(len(value))))
+            differs = Term("property" if isinstance(at, str) else "item", at, [used])
+            if isinstance(answer := self.find([*claims, (differs, False)]), Found):
+                return answer
+        return self.find([*claims, (among(values), False)])
 
     def with_twins(self) -> Answer:
         doubt: Answer = None

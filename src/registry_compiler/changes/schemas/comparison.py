@@ -1,7 +1,9 @@
 """Two schemas to their changes: search in both directions, confirm each witness, and keep one finding for each edit."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from registry_compiler.changes.change import BUMPS, Change
@@ -40,7 +42,12 @@ def changes(old: Any, new: Any, side: Side) -> list[Change]:
         findings = [_undecided((), side, f"a schema does not compile ({printable(str(error))[:200]})")]
     except (OutOfStepsError, RecursionError):
         findings = [_undecided((), side, "its schema is too large or too deeply nested")]
-    findings.sort(key=lambda finding: (-BUMPS.index(finding.bump(side)), finding.where))
+    except (TypeError, ValueError, LookupError):
+        # Old history is not checked, and YAML can hold what JSON cannot, such as a key that is a number.
+        findings = [_undecided((), side, "a schema is not plain JSON")]
+    findings.sort(
+        key=lambda finding: (-BUMPS.index(finding.bump(side)), finding.rule == "schema-undecided", finding.where)
+    )
     return [
         Change(
             f.rule, f.bump(side), f.message, witness=next(iter(f.witness), None), witnessed=bool(f.witness), text=f.text
@@ -58,7 +65,9 @@ def _undecided(where: Where, side: Side, reason: str) -> Finding:
 
 
 def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
-    comparison = _Comparison(True if old is None else old, True if new is None else new, side)
+    # A copy through JSON, so that neither the order of keys nor a YAML alias can change the findings.
+    before, after = (True if schema is None else json.loads(encode(schema)) for schema in (old, new))
+    comparison = _Comparison(before, after, side)
     declarations = Declarations(side, Steps(STEPS))
     declared = list(declarations.compare(*comparison.roots))
     breaks = comparison.differences(breaking=True)
@@ -86,6 +95,11 @@ class _Comparison:
         arguments = side == "input" and all("object" in outline(root).kinds for root in self.roots)
         self.kinds = ("object",) if arguments else ("object", *(kind for kind in KINDS if kind != "object"))
 
+    @cached_property
+    def unchanged(self) -> set[int]:
+        old, new = ({term.meaning for term in reachable([root])} for root in self.roots)
+        return old & new
+
     def differences(self, breaking: bool) -> list[Finding]:
         """What the new schema tightens, or loosens: whichever is `breaking` on this side, or the other."""
         tightened = breaking == (self.side == "input")
@@ -104,7 +118,11 @@ class _Comparison:
                     doubt = doubt or (_where(outcome.at), f'"{outcome.keyword}" could not be judged')
         except OutOfStepsError:
             doubt = (), f'"{self.suspect(_COSTLY)}" takes more than {STEPS:,} steps to judge'
-        if doubt and breaking:
+        if doubt and breaking and findings and not doubt[0]:
+            findings.append(
+                Finding("schema-undecided", (), f"{place((), self.side)} may break in more ways: {doubt[1]}")
+            )
+        elif doubt and breaking:
             findings.append(_undecided(doubt[0], self.side, doubt[1]))
         elif doubt and not findings:
             change = "accept" if self.side == "input" else "promise"
@@ -120,7 +138,9 @@ class _Comparison:
                 yield answer
                 return
             value = answer.value
-            faults = _blamed(search, value)
+            faults = _blamed(search, value, self.unchanged)
+            # The validator cannot be stopped, so it sees a value only after as much work has fitted in the steps.
+            Judge({}, search.steps).holds(search.sender, value)
             if not accepts.is_valid(value) or refuses.is_valid(value):
                 yield Unknown(self.suspect(("opaque",)), faults[0].path if faults else ())
             else:
@@ -150,8 +170,9 @@ class _Comparison:
             if isinstance(at, int):
                 where += (f"[{at}]" if terms else "[]",)
             else:
-                missing = fault.term.word == "required" and len(where) == len(fault.path) - 1
-                where += (step(at) if terms or missing else ".*",)
+                last = len(where) == len(fault.path) - 1
+                named = last and (fault.term.word == "required" or fault.holder is not fault.term)
+                where += (step(at) if terms or named else ".*",)
         new, word = bool(search.receiver.new), fault.term.word
         if word == "additional" and not terms:
             where = where[:-1]
@@ -160,21 +181,19 @@ class _Comparison:
         if word == "additional" and terms:
             # To its sender a property that is ruled out is one whose schema became `false`.
             fault = replace(fault, term=fault.term.parts[0])
-        rule, message = describe(fault, place(where, self.side), sent[-1], values, self.side, new)
-        return Finding(rule, where, message, tuple(terms), word=word, values=values)
+        rule, message = describe(fault, where, sent[-1], values, self.side, new)
+        return Finding(rule, where, message, tuple(terms), word=word, arg=fault.term.arg, values=values)
 
     def suspect(self, words: tuple[str, ...]) -> str:
         """The keyword to name when the search cannot: one of `words` if there is one, and at best one that changed."""
-        old, new = (reachable([root]) for root in self.roots)
-        shared = {term.meaning for term in old} & {term.meaning for term in new}
-        terms = [term for term in new + old if term.word != "schema"]
-        term = min(terms, key=lambda term: (term.word not in words, term.meaning in shared, bool(term.parts)))
+        terms = [term for term in reachable(self.roots) if term.word != "schema"]
+        term = min(terms, key=lambda term: (term.word not in words, term.meaning in self.unchanged, bool(term.parts)))
         return {"property": "properties", "patternProperty": "patternProperties"}.get(term.keyword, term.keyword)
 
 
-def _blamed(search: Search, value: Any) -> list[Fault]:
+def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Fault]:
     """The faults to report for one counterexample. Others that it has will get a counterexample of their own."""
-    judge = Judge(search.excuses, search.steps)
+    judge = Judge(search.excuses, search.steps, unchanged)
     faults = judge.faults(search.receiver, value, ())
     for fault in faults if faults[1:] else ():
         # A variant that the receiver lacks is one edit, however many of the receiver's constraints it breaks.

@@ -63,6 +63,12 @@ class _Variant:
         slots = [part for term in self.terms if term.word == "item" for part in term.parts]
         return self.inner.get("[]", []) if label != "[]" else slots
 
+    def takes_anything(self, label: str) -> bool:
+        """Items and map values that lost their schema lost its properties with it."""
+        if label == ".*":
+            return "object" in self.outline.kinds and not self.names
+        return label == "[]" and "array" in self.outline.kinds
+
     def likeness(self, other: "_Variant") -> float:
         """Zero for forms that a type or a tag tells apart."""
         kinds = self.outline.kinds & other.outline.kinds
@@ -133,25 +139,32 @@ class Declarations:
                 continue
             befores = _variants(olds, self.steps)
             afters = [variant for terms in alternatives for variant in _variants(terms, self.steps)]
-            if befores[0].taken or afters[0].taken:
-                yield from self.notes(_around(olds), _around(news), where)
-            for before, successors in _pairs(befores, afters, self.steps):
-                yield from self.notes(before.terms, successors[0].terms, where)
-                yield from self.properties(before, successors, where)
+            pairs = list(_pairs(befores, afters, self.steps))
+            old_terms = _around(olds) + [term for before, _ in pairs for term in before.terms]
+            new_terms = _around(news) + [term for _, successors in pairs for each in successors for term in each.terms]
+            yield from self.notes(old_terms, new_terms, where)
+            for before, successors in pairs:
+                # Forms that were merged bring their properties with them.
+                merged = {name for other, others in pairs if others[0] is successors[0] for name in other.names}
+                yield from self.properties(before, successors, merged, where)
                 for label in dict.fromkeys([*before.inner, *successors[0].inner]):
                     inner = {tuple(terms): terms for each in successors if (terms := each.within(label))}
-                    # Items that lost their schema lost its properties with it.
-                    bare = label == "[]" and "array" in successors[0].outline.kinds
-                    if before.within(label) and (inner or bare):
+                    if before.within(label) and (inner or successors[0].takes_anything(label)):
                         queue.append((before.within(label), list(inner.values()) or [[]], (*where, label)))
 
-    def properties(self, before: _Variant, successors: list[_Variant], where: Where) -> Iterator[Finding]:
+    def properties(
+        self, before: _Variant, successors: list[_Variant], merged: set[str], where: Where
+    ) -> Iterator[Finding]:
         after = {name: each.inner[name] for each in reversed(successors) for name in each.names}
-        if not any("object" in each.outline.kinds for each in successors) and self.side == "input":
+        if "object" not in before.outline.kinds:
+            return
+        # A value that can no longer be an object is one edit, which the search reports unless it promises more.
+        kinds = frozenset[str]().union(*(each.outline.kinds for each in successors))
+        if "object" not in kinds and (self.side == "input" or kinds - {"null"}):
             return
         self.steps.take(len(before.names) + len(after))
         removed = {name: before.inner[name] for name in before.names if name not in after}
-        added = {name: terms for name, terms in after.items() if name not in before.names}
+        added = {name: terms for name, terms in after.items() if name not in merged}
         findings = []
         for verb, properties in (("removed", removed), ("added", added)):
             for name, terms in properties.items():
@@ -169,8 +182,9 @@ class Declarations:
         name = place(where, self.side)
         self.steps.take(len(olds) + len(news))
         for word in (word for word in _NOTES if any(word in term.written for term in olds + news)):
-            before = {key(term.written[word]): term for term in olds if word in term.written}
-            after = {key(term.written[word]): term for term in news if word in term.written}
+            before, after = (
+                {key(term.written[word]): term for term in terms if word in term.written} for terms in (olds, news)
+            )
             if word == "default":
                 # The nearest one wins.
                 before, after = dict(list(before.items())[:1]), dict(list(after.items())[:1])

@@ -1,14 +1,13 @@
 """One edit can show in the declarations and in both directions of the search. It gets one finding."""
 
-from registry_compiler.changes.schemas.terms import Term
-from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, series, show
+from registry_compiler.changes.schemas.wording import Finding, Side, place, series, show
 
 
 class _Places:
     """Findings by their path, and by the definition that they concern, which several paths may share."""
 
     def __init__(self) -> None:
-        self.findings: dict[Where | Term, list[Finding]] = {}
+        self.findings: dict[object, list[Finding]] = {}
 
     def add(self, finding: Finding) -> None:
         for label in (finding.where, *finding.terms):
@@ -49,6 +48,8 @@ def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
         return True
     if "required" in (finding.word, earlier.word):
         return False
+    if finding.rule == earlier.rule and (finding.values or finding.arg) == (earlier.values or earlier.arg):
+        return finding.where != earlier.where or bool(finding.values)
     # A changed type takes its limits with it, and a changed list or pattern both loses and gains values.
     swapped = finding.word == earlier.word and finding.bump(side) != earlier.bump(side)
     return swapped or (earlier.rule.startswith("type-") and " changed from " in earlier.message)

@@ -1,8 +1,8 @@
 """Why a schema refuses a value: the constraint to blame, and where."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from registry_compiler.changes.schemas.objects import governs
 from registry_compiler.changes.schemas.scalars import satisfies
@@ -24,6 +24,14 @@ from registry_compiler.changes.schemas.terms import (
 Path = tuple[str | int, ...]
 
 
+class Condition(NamedTuple):
+    """An `if`, or a union's tag, that the value `depth` steps down the path passed or failed."""
+
+    test: Term
+    passed: bool
+    depth: int
+
+
 @dataclass(frozen=True)
 class Fault:
     """`term` refuses `value`, which is at `path`. Once reported, `excuse` is added to what `holder` accepts."""
@@ -33,8 +41,7 @@ class Fault:
     value: Any
     holder: Term
     excuse: Term
-    # The test under which the term applies, from an `if` or a union's tag, and whether it passed.
-    condition: tuple[Term, bool] | None = None
+    condition: Condition | None = None
     overlap: bool = False
     # For a missing property, the others that would do in its place.
     alternatives: tuple[str, ...] = ()
@@ -47,15 +54,17 @@ def _fault(term: Term, path: Path, value: Any, excuse: Term | None = None) -> Fa
 class Judge:
     """Reads terms as the validator reads schemas, but passes over what has been excused."""
 
-    def __init__(self, excuses: dict[Term, list[Term]], steps: Steps) -> None:
+    def __init__(self, excuses: dict[Term, list[Term]], steps: Steps, unchanged: Container[int] = ()) -> None:
         self.excuses, self.steps = excuses, steps
+        # The meanings that the other schema has too. A branch that did not change is not to blame.
+        self.unchanged = unchanged
         self.active: set[tuple[Term, int]] = set()
 
     def holds(self, term: Term, value: Any) -> bool:
         return not self.faults(term, value, ())
 
     def faults(self, term: Term, value: Any, path: Path) -> list[Fault]:
-        self.steps.take()
+        self.steps.take(2)
         visit = term, id(value)
         if kind_of(value) not in term.applies or visit in self.active:
             return []
@@ -76,7 +85,7 @@ class Judge:
             case "if":
                 passed = Judge({}, self.steps).holds(term.parts[0], value)
                 for fault in self.faults(term.parts[1 if passed else 2], value, path):
-                    yield replace(fault, condition=fault.condition or (term.parts[0], passed))
+                    yield replace(fault, condition=fault.condition or Condition(term.parts[0], passed, len(path)))
             case "property" | "patternProperty" | "additional":
                 yield from self.of_members(term, value, path)
             case "item" | "items":
@@ -111,19 +120,26 @@ class Judge:
         branches = [branch for branch in union.parts if kind in outline(branch).kinds]
         self.steps.take(len(branches) // 4)
         meant = [branch for branch in branches if not _wrong_tags(branch, value)]
-        verdicts = [self.faults(branch, value, path) for branch in meant]
-        if [] in verdicts:
+        verdicts = {branch: self.faults(branch, value, path) for branch in meant}
+        changed = [branch for branch in branches if branch.meaning not in self.unchanged or len(branches) == 1]
+        if [] in verdicts.values():
             if union.word == "oneOf" and sum(Judge({}, self.steps).holds(branch, value) for branch in meant) > 1:
                 yield replace(_fault(union, path, value), overlap=True)
         elif not branches or union.keyword == "enum" or (len(branches) > 1 and kind not in ("object", "array")):
             yield _fault(union, path, value, of_kind(kind))
-        elif meant:
-            yield from _of_nearest(meant, verdicts, value, path, tagged=len(meant) < len(branches))
-        else:
-            nearest = min(branches, key=lambda branch: _distance(branch, value))
+        elif suspects := [branch for branch in changed if branch in verdicts]:
+            yield from _of_nearest(suspects, verdicts, value, path, tagged=len(meant) < len(branches))
+        elif changed or not meant:
+            nearest = min(changed or branches, key=lambda branch: _distance(branch, value))
             name = min(_wrong_tags(nearest, value), key=lambda name: len(outline(nearest).tags[name]))
-            tags = Term("enum", frozenset().union(*(outline(each).tags.get(name, ()) for each in branches)))
+            rivals = [each for each in branches if each is nearest or not set(_wrong_tags(each, value)) - {name}]
+            tags = Term(
+                "enum", frozenset().union(*(outline(each).tags.get(name, ()) for each in rivals if each not in meant))
+            )
             yield Fault(tags, (*path, name), value[name], union, with_tag(name, among([value[name]])))
+        else:
+            present = [Term("required", name) for name in value] if kind == "object" else []
+            yield _fault(union, path, value, every(of_kind(kind), *present))
 
     def describing(self, root: Term, whole: Any, path: Path) -> list[list[Term]]:
         """The terms that describe the value at each step of the path. The first at each step joins all the rest."""
@@ -151,7 +167,7 @@ class Judge:
         """The values that `terms` list and accept, and `by` does not."""
         lists = (term.arg for term in in_place(terms[:1]) if term.word == "enum")
         values = set[Scalar]().union(*lists, listed(terms[0]) or ())
-        ordered = (value for _, value in sorted(values - (by.arg if by.word == "enum" else set())))
+        ordered = (value for _, value in sorted(values.difference(listed(by) or ())))
         return [value for value in ordered if self.holds(terms[0], value) and not self.holds(by, value)]
 
 
@@ -160,19 +176,17 @@ def with_tag(name: str, values: Term) -> Term:
 
 
 def _of_nearest(
-    branches: list[Term], verdicts: list[list[Fault]], value: Any, path: Path, tagged: bool
+    suspects: list[Term], verdicts: dict[Term, list[Fault]], value: Any, path: Path, tagged: bool
 ) -> Iterator[Fault]:
     """The faults of the branch that was meant: it has the fewest, and the deepest."""
-    branch, faults = min(zip(branches, verdicts, strict=True), key=lambda pair: (len(pair[1]), -len(pair[1][0].path)))
-    lacking = [each[0].term.arg for each in verdicts if len(each) == 1 and _is_missing(each[0], path)]
+    branch = min(suspects, key=lambda each: (len(verdicts[each]), -len(verdicts[each][0].path)))
+    lacking = {each[0].term.arg for each in verdicts.values() if len(each) == 1 and _is_missing(each[0], path)}
     tags = [name for name, tag in outline(branch).tags.items() if tagged and len(tag) == 1 and name in value]
-    for fault in faults:
+    for fault in verdicts[branch]:
         if _is_missing(fault, path):
-            fault = replace(
-                fault, alternatives=tuple(dict.fromkeys(name for name in lacking if name != fault.term.arg))
-            )
+            fault = replace(fault, alternatives=tuple(sorted(lacking - {fault.term.arg})))
         if tags and not fault.condition:
-            fault = replace(fault, condition=(with_tag(tags[0], among([value[tags[0]]])), True))
+            fault = replace(fault, condition=Condition(with_tag(tags[0], among([value[tags[0]]])), True, len(path)))
         yield fault
 
 

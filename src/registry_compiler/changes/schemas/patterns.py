@@ -118,7 +118,7 @@ class _Automaton:
                     reading.append(place)
                 elif not test or passes[_ASSERTIONS[test]]:
                     stack += successors
-        self.steps.take(1 + len(seen) // 8)
+        self.steps.take(4 + len(seen) // 3)
         return reading
 
     def side(self, char: str) -> str:
@@ -157,7 +157,7 @@ class _Walk:
         self.start: _Joint = (tuple((frozenset[int](), "^") for _ in automata), "" if excluded else None)
 
     def moves(self, joint: _Joint) -> Iterator[tuple[_Joint, str]]:
-        self.steps.take(len(self.letters))
+        self.steps.take(len(self.letters) * (1 + len(self.automata)))
         for char in self.letters:
             states = []
             for (automaton, wanted), state in zip(self.automata, joint[0], strict=True):

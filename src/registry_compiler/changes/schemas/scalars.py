@@ -10,6 +10,7 @@ from registry_compiler.changes.schemas.patterns import find_text, matcher
 from registry_compiler.changes.schemas.terms import Answer, Claim, Found, Steps, Term, Unknown, exact, kind_of
 
 LONGEST_TEXT = 2**24
+_PLAINEST: dict[str, tuple[Any, ...]] = {"null": (None,), "boolean": (True, False), "string": ("a",)}
 
 
 def satisfies(term: Term, value: Any) -> bool:
@@ -58,7 +59,7 @@ def find_scalar(kind: str, claims: list[Claim], hints: list[Any], steps: Steps) 
         steps.take(len(lists[0]) // 32)
         candidates += sorted(value for of, value in lists[0].difference(*excluded) if of == kind)
     else:
-        candidates += {"null": [None], "boolean": [True, False], "string": ["a"]}.get(kind, [])
+        candidates += _PLAINEST.get(kind, ())
     for value in candidates:
         if fits(value):
             return Found(value)
@@ -70,7 +71,10 @@ def find_scalar(kind: str, claims: list[Claim], hints: list[Any], steps: Steps) 
         return _find_string(claims, taken, steps)
     for number in _numbers(kind, claims, len(taken)):
         if number is None:
-            return Unknown("multipleOf")
+            return Unknown("multipleOf" if any(term.word == "multipleOf" for term, _ in claims) else "minimum")
+        if number.denominator != 1 and abs(number) > 2**52:
+            # No float this large has a fraction.
+            return None
         if fits(value := int(number) if number.denominator == 1 else float(number)) and kind_of(value) == kind:
             return Found(value)
         if exact(value) != number:
@@ -94,17 +98,19 @@ def _find_string(claims: list[Claim], taken: set[str], steps: Steps) -> Answer:
 
 def _numbers(kind: str, claims: list[Claim], taken: int) -> Iterator[Fraction | None]:
     """Every candidate within the bounds, the plainest first. None where the rest cannot be listed."""
-    lows, highs = [], []
-    for term, wanted in claims:
-        if term.word in ("minimum", "maximum"):
-            bound, exclusive = term.arg
-            (lows if (term.word == "minimum") == wanted else highs).append((bound, exclusive == wanted))
-    low = max((bound for bound, _ in lows), default=None)
-    high = min((bound for bound, _ in highs), default=None)
+    bounds = [(term, wanted) for term, wanted in claims if term.word in ("minimum", "maximum")]
+    low = max((term.arg[0] for term, wanted in bounds if (term.word == "minimum") == wanted), default=None)
+    high = min((term.arg[0] for term, wanted in bounds if (term.word == "maximum") == wanted), default=None)
     whole = [Fraction(1)]
     factors = [term.arg for term, wanted in claims if wanted and term.word == "multipleOf"]
     avoided = [term.arg for term, wanted in claims if not wanted and term.word == "multipleOf"]
     factors, avoided = (factors + whole, avoided) if kind == "integer" else (factors, avoided + whole)
+    # The validator compares numbers past 64 bits as floats, so a witness there needs room.
+    yield from (
+        2 * bound
+        for bound in (low, high)
+        if kind == "integer" and bound and 2**64 <= abs(bound) < 1e307 and bound.denominator == 1
+    )
     if factors:
         step = Fraction(math.lcm(*(f.numerator for f in factors)), math.gcd(*(f.denominator for f in factors)))
         if all(step % other for other in avoided):
@@ -115,6 +121,8 @@ def _numbers(kind: str, claims: list[Claim], taken: int) -> Iterator[Fraction | 
         for step in (Fraction(1, 2), *(Fraction(1, 10**digits) for digits in range(1, 18))):
             inner = (number for number in _multiples(step, low, high, 0) if number.denominator != 1)
             yield from islice(inner, taken + 4)
+        if low is not None and high is not None:
+            yield exact(float((low + high) / 2))
         yield None
 
 

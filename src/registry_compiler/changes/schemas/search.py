@@ -4,6 +4,7 @@ For each kind of value the search settles the choices that unions and negations 
 and hands those to that kind's solver. The solvers ask the search in turn for properties and items.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,17 +18,21 @@ from registry_compiler.changes.schemas.terms import (
     Claim,
     Found,
     Outline,
+    Scalar,
     Steps,
     Term,
     Unknown,
     in_place,
     is_false,
+    listed,
     meet,
     outline,
     reachable,
 )
 
 DEEPEST_VALUE = 64
+# From so many properties or branches on, a shortcut repays its cost.
+_WIDE = 16
 _SAMPLES = {
     "date": "2025-01-31",
     "date-time": "2025-01-31T12:00:00Z",
@@ -53,10 +58,18 @@ class _Case:
     spare: list[Term] = field(default_factory=list)
     outline: Outline = field(default_factory=Outline)
     checked: int = 0
+    properties: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
 
     def copy(self) -> "_Case":
-        lists = list(self.plain), list(self.choices), list(self.spare)
-        return _Case(self.kind, dict(self.claims), dict(self.meanings), *lists, self.outline, self.checked)
+        rest = list(self.plain), list(self.choices), list(self.spare), self.outline, self.checked, dict(self.properties)
+        return _Case(self.kind, dict(self.claims), dict(self.meanings), *rest)
+
+    def add(self, term: Term, wanted: bool) -> None:
+        # An opaque term is left to the validator, which has the last word on every witness.
+        if term.word != "opaque":
+            self.plain.append((term, wanted))
+        if term.word == "property" and wanted:
+            self.properties[term.arg] = (*self.properties.get(term.arg, ()), (term.parts[0], True))
 
     def possible(self, terms: tuple[Term, ...] | list[Term]) -> list[Term]:
         return [term for term in terms if not self.outline.excludes(outline(term), self.kind)]
@@ -77,6 +90,7 @@ class Search:
         # The goals being worked on, and whether each has been met again inside itself.
         self.active: dict[_Goal, bool] = {}
         self.mentions: dict[Term, _Undecided] = {}
+        self.enums: dict[Term, Term | None] = {}
 
     def counterexample(self, kinds: tuple[str, ...]) -> Answer:
         return self.solve([(self.sender, True), (self.receiver, False)], frozenset(), kinds)
@@ -119,6 +133,8 @@ class Search:
             stack: list[tuple[_Case, list[Claim], list[Term]]] = [(_Case(kind), claims, [])]
             while stack:
                 parent, option, spare = stack.pop()
+                if self.hopeless(parent, option):
+                    continue
                 case = parent.copy()
                 case.spare += spare
                 self.steps.take(2 + len(case.claims) // 32)
@@ -133,6 +149,13 @@ class Search:
                 doubt = doubt or answer
                 stack += self.widen(case, undecided)
         return doubt
+
+    def hopeless(self, case: _Case, option: list[Claim]) -> bool:
+        """Rules out breaking one property of a wide object, at a cost that does not grow with the others."""
+        if len(case.plain) < _WIDE or len(option) != 1 or option[0][1] or option[0][0].word != "property":
+            return False
+        term = option[0][0]
+        return self.find([*case.properties.get(term.arg, ()), (term.parts[0], False)], None) is None
 
     def assume(self, case: _Case, claims: list[Claim]) -> bool:
         """Add the claims and all that follows without a choice. False if they contradict the case."""
@@ -155,16 +178,25 @@ class Search:
                 stack.append((term.parts[0], not wanted))
             elif term.word == "schema" and wanted:
                 stack += ((part, True) for part in reversed(term.parts))
-            elif term.word in ("schema", "if", *UNIONS):
-                case.choices.append(claim)
-                if term.word == "anyOf" and not wanted:
-                    self.steps.take(len(term.parts) // 16)
-                    if any(case.meanings.setdefault(part.meaning, False) for part in term.parts):
-                        return False
-            elif term.word != "opaque":
-                # An opaque term is left to the validator, which has the last word on every witness.
-                case.plain.append(claim)
+            elif term.word not in ("schema", "if", *UNIONS):
+                case.add(term, wanted)
+            elif not self.postpone(case, term, wanted):
+                return False
         return True
+
+    def postpone(self, case: _Case, term: Term, wanted: bool) -> bool:
+        """Note a claim that leaves a choice. False if it contradicts the case."""
+        if term.word in UNIONS and len(term.parts) >= _WIDE:
+            if term not in self.enums:
+                self.enums[term] = _as_enum(term, self.steps)
+            if enum := self.enums[term]:
+                case.add(enum, wanted)
+                return True
+        case.choices.append((term, wanted))
+        if term.word != "anyOf" or wanted:
+            return True
+        self.steps.take(len(term.parts) // 16)
+        return not any(case.meanings.setdefault(part.meaning, False) for part in term.parts)
 
     def split(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
         """Take the choice that is likeliest to end the search, and return the cases that it leads to."""
@@ -200,7 +232,8 @@ class Search:
     def widen(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
         """The cases in which the value also satisfies a spare branch, if its properties could make a difference."""
         self.steps.take(len(case.spare) // 4)
-        spare = case.spare = [term for term in case.possible(case.spare) if case.meanings.get(term.meaning) is None]
+        unused = (term for term in case.possible(case.spare) if (term, True) not in case.claims)
+        spare = case.spare = [term for term in unused if case.meanings.get(term.meaning, True)]
         if not spare or self.settle(case, self.still_undecided(case, undecided)) is None:
             return []
         case.spare = []
@@ -258,6 +291,18 @@ class Search:
 
         patterns = [term.arg for term in own if term.word == "patternProperty"]
         return Habits(names, patterns, free, self.open or bool(others), noticed)
+
+
+def _as_enum(union: Term, steps: Steps) -> Term | None:
+    """A union of constants, as people write to give each a title, is an enum."""
+    counts: Counter[Scalar] = Counter()
+    for branch in union.parts:
+        terms = in_place([branch])
+        steps.take(len(terms))
+        if (values := listed(branch)) is None or any(term.word not in ("schema", "type", "enum") for term in terms):
+            return None
+        counts.update(scalar for scalar in values if scalar[0] in outline(branch).kinds)
+    return Term("enum", frozenset(scalar for scalar, count in counts.items() if count == 1 or union.word == "anyOf"))
 
 
 def _breakable(case: _Case, schema: Term) -> list[Term]:

@@ -51,8 +51,9 @@ class Finding:
     # Empty, or the one witness, which may itself be null.
     witness: list[Any] = field(default_factory=list)
     text: tuple[str, str] | None = None
-    # The word of the term to blame, and for an enum the values that were lost or gained.
+    # The word and argument of the term to blame, and the listed values that were lost or gained.
     word: str = ""
+    arg: Any = None
     values: list[Any] = field(default_factory=list)
 
     def bump(self, side: Side) -> Bump:
@@ -82,13 +83,15 @@ def series(words: list[str], last: str = "or") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def describe(fault: Fault, name: str, other: list[Term], values: list[Any], side: Side, new: bool) -> tuple[str, str]:
+def describe(
+    fault: Fault, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
+) -> tuple[str, str]:
     """The rule and sentence for a fault in the `new` schema or the old one.
 
     `other` is what the other schema says of the same value, and `values` are the ones that only it lists.
     """
-    family, sentence = _sentence(fault, name, other, values, side, new)
-    return f"{family}-{'tightened' if new else 'loosened'}", sentence + _condition(fault)
+    family, sentence = _sentence(fault, place(where, side), other, values, side, new)
+    return f"{family}-{'tightened' if new else 'loosened'}", sentence + _condition(fault, where, side)
 
 
 def _sentence(fault: Fault, name: str, other: list[Term], values: list[Any], side: Side, new: bool) -> tuple[str, str]:
@@ -176,13 +179,14 @@ def _asked(test: Term) -> list[str]:
     return sorted(shape.required | shape.tags.keys()) if simple else []
 
 
-def _condition(fault: Fault) -> str:
+def _condition(fault: Fault, where: Where, side: Side) -> str:
     if fault.condition is None:
         return ""
-    test, passed = fault.condition
+    test, passed, depth = fault.condition
     tags = outline(test).tags
     clauses = [
-        f"{_name(name)} is {series([show(value) for _, value in sorted(tags[name])]) if name in tags else 'present'}"
+        f"{place((*where[:depth], step(name)), side)} is "
+        + (series([show(value) for _, value in sorted(tags[name])]) if name in tags else "present")
         for name in _asked(test)
     ]
     return f" {'when' if passed else 'unless'} {series(clauses, 'and') or f'{show(test.written)} holds'}"
