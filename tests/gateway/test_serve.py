@@ -88,13 +88,22 @@ def test_over_stdio_it_survives_bad_lines_and_ends_with_its_children(site, endin
 
         try:
             ask(INITIALIZE)
-            assert "error" in call(1, "x" * (5 << 20), '{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+            large = call(1, "x" * (5 << 20), '{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+            assert large["result"]["content"][0]["text"] == "INVALID_ARGUMENTS: the arguments are larger than 4 MiB"
             pid = json.loads(call(2, "é", "not json\n\n")["result"]["content"][0]["text"])["pid"]
             process.stdin.close() if ending == "close" else process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 0
         finally:
             process.kill()
     assert not Path(f"/proc/{pid}").exists()
+
+
+def test_over_stdio_a_line_without_end_closes_the_connection(site):
+    endless = site.folder / "input"
+    endless.write_bytes(b" " * (33 << 20))
+    with endless.open() as file:
+        done = subprocess.run([PROGRAM, *site.options(), "--org=acme"], stdin=file, capture_output=True, timeout=60)
+    assert done.stderr.endswith(b"closing: a message is larger than 32 MiB\n")
 
 
 async def test_over_http(site, api):

@@ -96,8 +96,8 @@ class Gateway:
     async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Work on the store finishes even if the caller has gone, and never holds up the event loop."""
         with anyio.CancelScope(shield=True):
-            done = await anyio.to_thread.run_sync(partial(work, *args, **kwargs), limiter=self._threads)
-        return done
+            return await anyio.to_thread.run_sync(partial(work, *args, **kwargs), limiter=self._threads)
+        raise AssertionError("nothing cancels this scope")
 
     async def call(self, exchange: Exchange) -> None:
         """Decide, run and audit. Every outcome is left in `exchange`."""

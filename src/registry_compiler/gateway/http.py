@@ -12,7 +12,7 @@ from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAut
 from mcp.server.auth.routes import build_resource_metadata_url, create_protected_resource_routes
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from pydantic import AnyHttpUrl, ValidationError
+from pydantic import AnyHttpUrl, ConfigDict, TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
 from starlette.requests import Request
@@ -29,6 +29,8 @@ from registry_compiler.runtime.trust import expiry
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 10
+# Clients compare an issuer letter for letter, so it must not gain a slash.
+_EXACT_URL = TypeAdapter(AnyHttpUrl, config=ConfigDict(url_preserve_empty_path=True))
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Http:
 
     async def serve(self, gateway: Gateway, server: McpServer) -> None:
         await self.tokens.read_keys()
+        listener = self._listen()
         sessions = StreamableHTTPSessionManager(
             server,
             # A request from a web page is refused. Host is the proxy's to check, and a token is needed anyway.
@@ -66,7 +69,7 @@ class Http:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         async with sessions.run():
-            await uvicorn.Server(config).serve([self._listen()])
+            await uvicorn.Server(config).serve([listener])
 
     def _listen(self) -> socket.socket:
         family, shown = (socket.AF_INET6, f"[{self.host}]") if ":" in self.host else (socket.AF_INET, self.host)
@@ -94,7 +97,7 @@ class Http:
 
         try:
             # With these a client can find out by itself where to get a token.
-            resource, issuer = AnyHttpUrl(self.tokens.audience), AnyHttpUrl(self.tokens.issuer)
+            resource, issuer = map(_EXACT_URL.validate_python, (self.tokens.audience, self.tokens.issuer))
             metadata, routes = (
                 build_resource_metadata_url(resource),
                 create_protected_resource_routes(resource, [issuer]),

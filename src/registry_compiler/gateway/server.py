@@ -1,5 +1,6 @@
 """The MCP server: a caller's tools, its calls, and notice when the list changes."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,11 +11,13 @@ from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.types import CallToolRequestParams, CallToolResult, InputRequiredResult, ListToolsResult, NotificationParams
+from pydantic_core import to_json
 
 from registry_compiler import __version__
 from registry_compiler.gateway.calls import Caller, Exchange, Gateway
 from registry_compiler.gateway.confirmation import call_with_confirmation
 from registry_compiler.gateway.store import StoreError
+from registry_compiler.runtime import Code
 from registry_compiler.runtime.trust import place_of
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ class McpServer(Server[Any]):
         self._changes = InMemorySubscriptionBus()
         # When a tool that some client was shown stops being served, with no new manifest.
         self._deadlines: set[datetime] = set()
+        self._told: set[int] = set()
         super().__init__(
             "registry-compiler",
             version=__version__,
@@ -64,14 +68,19 @@ class McpServer(Server[Any]):
 
     async def _tell_of_changes(self, context: ServerRequestContext, params: NotificationParams) -> None:
         """For the handshake protocol, which has no subscriptions. It runs until its session ends."""
-        while True:
-            changed = anyio.Event()
-            stop = self._changes.subscribe(lambda event, changed=changed: changed.set())  # type: ignore[misc]
-            try:
-                await changed.wait()
-            finally:
-                stop()
-            await context.session.send_tool_list_changed()
+        session = id(context.session.client_params)
+        if session in self._told:
+            return
+        self._told.add(session)
+        changed = asyncio.Event()
+        unsubscribe = self._changes.subscribe(lambda event: changed.set())
+        try:
+            while await changed.wait():
+                changed.clear()
+                await context.session.send_tool_list_changed()
+        finally:
+            unsubscribe()
+            self._told.remove(session)
 
     async def _list(self, context: ServerRequestContext, params: object) -> ListToolsResult:
         caller, registry = self._caller_of(context), self._gateway.registry
@@ -90,7 +99,10 @@ class McpServer(Server[Any]):
         tool, operation = self._gateway.registry.resolve(caller.org, params.name)
         exchange = Exchange(caller, tool, operation, params.arguments or {})
         try:
-            if question := await call_with_confirmation(self._gateway, exchange, context, params):
+            if len(to_json(exchange.arguments)) > MAX_MESSAGE_BYTES:
+                reason = f"the arguments are larger than {MAX_MESSAGE_BYTES >> 20} MiB"
+                await self._gateway.refuse(exchange, Code.INVALID_ARGUMENTS, reason)
+            elif question := await call_with_confirmation(self._gateway, exchange, context, params):
                 return question
         except StoreError as error:
             self._gateway.store_failed(exchange, error)

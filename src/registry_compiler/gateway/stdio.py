@@ -13,9 +13,11 @@ from mcp.server import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from registry_compiler.gateway.calls import Caller, Gateway
-from registry_compiler.gateway.server import MAX_MESSAGE_BYTES, McpServer
+from registry_compiler.gateway.server import McpServer
 
 log = logging.getLogger(__name__)
+
+MAX_LINE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Stdio:
             offer.type != "webhook_in" for offer in gateway.registry.tools_for(caller.org, scopes=caller.scopes)
         )
         hint = "" if count else "; check --org, and give the scopes that its tools need with --scope"
-        log.info("on standard input for %s of %s, with %d operations%s", caller.name, caller.org, count, hint)
+        log.info("on standard input for %s of %s; operations offered: %d%s", caller.name, caller.org, count, hint)
         lines: Any = _lines()
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with anyio.create_task_group() as tasks:
@@ -47,14 +49,18 @@ class Stdio:
 
 
 async def _lines() -> AsyncIterator[str]:
-    """The SDK's reader has no limit and cannot be interrupted. A line that is cut is answered as a parse error."""
+    """The SDK's reader has no limit and cannot be interrupted."""
     line = bytearray()
     while chunk := await _read():
         *ended, rest = chunk.split(b"\n")
         for part in ended:
-            yield (line + part)[:MAX_MESSAGE_BYTES].decode(errors="replace")
+            yield (line + part).decode(errors="replace")
             line.clear()
-        line += rest[: MAX_MESSAGE_BYTES - len(line)]
+        line += rest
+        if len(line) > MAX_LINE_BYTES:
+            # Its id is unknown, so it cannot be answered, and the client would wait for ever.
+            log.error("closing: a message is larger than %d MiB", MAX_LINE_BYTES >> 20)
+            return
 
 
 async def _read() -> bytes:

@@ -28,9 +28,8 @@ def _text(*names: str) -> list[sa.Column[str]]:
 
 
 def _table(name: str, *columns: sa.Column[Any] | sa.Index) -> sa.Table:
-    return sa.Table(
-        f"gateway_{name}", _metadata, *columns, sa.Column("expires_at", sa.Double, nullable=False, index=True)
-    )
+    expiry = sa.Column("expires_at", sa.Double, nullable=False, index=True)
+    return sa.Table(f"gateway_{name}", _metadata, expiry, *columns)
 
 
 _CALL = ("registry", "environment", "org", "caller", "tool", "version", "operation")

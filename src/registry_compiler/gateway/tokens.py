@@ -44,7 +44,9 @@ class Tokens:
                 self._keys = [(None, load_pem_public_key(data))]
             else:
                 keys = jwt.PyJWKSet.from_json(data.decode("utf-8-sig")).keys
-                self._keys = [(key.key_id, key.key) for key in keys if key.public_key_use != "enc"]
+                if not (usable := [key for key in keys if key.key_type != "oct" and key.public_key_use != "enc"]):
+                    raise jwt.PyJWKSetError
+                self._keys = [(key.key_id, key.key) for key in usable]
         except (OSError, httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise RegistryError(f"--jwks could not be read: {cause}", "give a file, or the issuer's jwks_uri") from None
