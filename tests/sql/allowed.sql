@@ -14,6 +14,7 @@ SELECT rows, range, groups, filter, over, partition, current, year FROM (SELECT 
 SELECT id, rows FROM (SELECT id, count(*) rows FROM $E GROUP BY 1) x
 SELECT delete, insert, update, merge FROM (SELECT 1 AS delete, 2 AS insert, 3 AS update, 4 AS merge) x
 SELECT sum(rows) OVER (PARTITION BY range ORDER BY rows ROWS 1 PRECEDING) FROM (SELECT 1 AS rows, 2 AS range) x
+SELECT min(id) start, max(id) end FROM $E
 SELECT count(*) AS año, max(id) AS "Año ""fiscal""", min(id) AS 件数 FROM $E
 SELECT id AS a$1, id AS _x, id AS __y FROM $E
 SELECT "e"."id", E.Folio FROM "$E" AS "e"
@@ -84,7 +85,7 @@ SELECT right(folio, 2), left(folio, -1), lpad(id::text, 5, '0'), initcap(area), 
 SELECT format('%s: %L', folio, area), translate(area, 'ó', 'o'), char_length(area), octet_length(area), quote_ident(area), chr(65), ascii('a') FROM $E
 SELECT regexp_match(folio, '(\d+)'), (regexp_match(folio, '(\d+)'))[1]::int, regexp_count(folio, '0'), regexp_substr(folio, '\d+') FROM $E
 SELECT regexp_matches(titulo, '\w+', 'g'), regexp_split_to_array(titulo, '\s+'), string_to_array(titulo, ' ', '') FROM $E
-SELECT encode(sha256(convert_to(folio, 'UTF8')), 'hex'), to_hex(id), to_char(monto, 'FM999G999D00'), to_number('1,5', '9D9') FROM $E
+SELECT encode(sha256(convert_to(folio, 'UTF8')), 'hex'), to_hex(id), to_char(monto, 'FM999G999D00'), to_number('15', '99') FROM $E
 SELECT ceil(monto), floor(monto), sign(monto), sqrt(id), power(id, 2), ln(id), log(2, id), log10(id), exp(1), mod(id, 3), gcd(id, 6), pi(), random() FROM $E
 SELECT pg_typeof(monto), pg_size_pretty(id::bigint), gen_random_uuid(), "lower"(area), "pg_catalog"."upper"(area), PG_CATALOG.LEFT(area, 1) FROM $E
 SELECT titulo FROM $E ORDER BY titulo COLLATE "C" DESC, area COLLATE pg_catalog."default"

@@ -20,7 +20,7 @@ from registry_compiler.sql.connection import CONNECT_SECONDS, failure_to_connect
 LOCK_SECONDS = 60
 UNLISTED = "not in the registry's manifest"
 
-_FIXES = {
+_FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.InsufficientPrivilege: "connect as the tables' owner, or as a role that may create them",
     psycopg.errors.LockNotAvailable: "run it again when the other transaction has ended",
     psycopg.errors.ForeignKeyViolation: "keep the row's id by setting adopted.id in the tool's file",

@@ -110,9 +110,9 @@ _STATE_CHECK = "ADD CONSTRAINT ck_tools_state CHECK (state::text IN ('active', '
 # Each index of `tools`, the constraint behind it, and whether it leaves no room for a second major or environment.
 _PRESENT_INDEXES = """
     SELECT relname, conname, indisunique AND NOT indisprimary AND indexprs IS NULL AND (
-        SELECT 'technical_name' = ANY (names) AND (names <@ '{technical_name,environment}' OR names <@ '{technical_name,version}')
-        FROM (SELECT array_agg(attname::text) FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)) AS k(names)
-    )
+        SELECT string_agg(attname, ' ' ORDER BY attname)
+        FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)
+    ) IN ('technical_name', 'environment technical_name', 'technical_name version')
     FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
     LEFT JOIN pg_constraint ON conindid = indexrelid AND contype = 'u'
     WHERE indrelid = 'tools'::regclass

@@ -53,7 +53,8 @@ _JSON_AND_JSONB = """
     populate_record populate_recordset strip_nulls to_record to_recordset to_tsvector typeof
 """
 _JSON = """
-    array_to_json row_to_json to_json to_jsonb json_array json_arrayagg json_exists json_query json_scalar json_value
+    array_to_json row_to_json to_json to_jsonb json_array json_arrayagg json_exists json_objectagg json_query
+    json_scalar json_serialize json_value
     jsonb_concat jsonb_contained jsonb_contains jsonb_delete jsonb_delete_path jsonb_exists jsonb_exists_all
     jsonb_exists_any jsonb_insert jsonb_path_exists jsonb_path_exists_tz jsonb_path_match jsonb_path_match_tz
     jsonb_path_query jsonb_path_query_array jsonb_path_query_array_tz jsonb_path_query_first jsonb_path_query_first_tz

@@ -2,11 +2,13 @@
 
 Most of PostgreSQL's keywords are also names, so each becomes a keyword only in the phrase that makes it one. What is
 left a name by mistake fails to parse, and a keyword that sqlglot takes for a name is refused later. No rule may drop a
-word that could be a relation, a function or an alias in FROM without recording it.
+word that could be a relation, a function, a type or an alias in FROM without recording it: such a phrase becomes an
+operator instead, which cannot parse there.
 """
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from registry_compiler.sql.uses import Uses
 from registry_compiler.sql.words import NotAllowed, name_word, parts_of, table
@@ -16,7 +18,12 @@ MAX_DEPTH = 64
 _KEYWORD_CALLS = table("_extract _overlay _position _substring _trim")
 _SEPARATORS = table("FROM FOR IN PLACING BOTH LEADING TRAILING")
 _CASTS = table("CAST _xmlserialize")
-_STRUCTURE = table("( ) [ ] : CASE END AS SELECT") | _SEPARATORS
+_JSON = (
+    "_json _json_array _json_arrayagg _json_exists _json_object _json_objectagg _json_query _json_serialize _json_value"
+)
+_JSON_CALLS = table(_JSON)
+_JSON_SEPARATORS = {":": "/", "AS": "/", "DEFAULT": "/", "_passing": "/", "RETURNING": "::"}
+_STRUCTURE = table("( ) [ ] CASE END SELECT").union(_SEPARATORS, _JSON_SEPARATORS)
 _OPENERS = {")": "(", "]": "[", "END": "CASE"}
 # Several keywords are called like functions, and the guard needs only their arguments.
 _LIST = "nrow ( "
@@ -42,14 +49,20 @@ def _in_context(words: list[str]) -> list[str]:
 def _structure(word: str, previous: str, brackets: list[tuple[str, str]]) -> str:
     opener, caller = brackets[-1]
     if word in ("(", "[", "CASE"):
-        brackets.append((word, previous))
+        brackets.append((word, previous if word == "(" else ""))
         if len(brackets) > MAX_DEPTH + 1:
             raise NotAllowed(f"the query is nested more than {MAX_DEPTH} deep")
+    elif word == "END" and opener != "CASE":
+        return "nend"
     elif word in _OPENERS:
         if brackets.pop()[0] != _OPENERS[word]:
-            raise NotAllowed(f"the query has a {word} with no {_OPENERS[word]} to match it")
+            raise NotAllowed(
+                f"the query has a {opener} that is not closed" if opener else f"the query has a stray {word}"
+            )
     elif word == "SELECT":
         brackets[-1] = (opener, "")  # In `INSERT INTO trim (SELECT a FROM b)`, FROM names a relation.
+    elif word in _JSON_SEPARATORS and caller in _JSON_CALLS:
+        return _JSON_SEPARATORS[word]
     elif word == ":" and opener != "[":
         raise NotAllowed("a colon belongs only in an array slice; write values in place of :name parameters")
     elif word == "AS" and caller in _CASTS:
@@ -73,36 +86,36 @@ _ARRAY_TYPE = rf"{_TYPE}(?:ARRAY )?(?:\[ (?:0 )?\] )*"
 _COLUMN_DEFINITION = rf"(?P<column>{_NAME}){_ARRAY_TYPE}"
 _UNNAMED = re.compile(r"\?P<\w+>")
 
-Rewrite = str | Callable[[re.Match[str], Uses], str]
+Rewrite = str | Callable[[Uses, re.Match[str]], str]
 
 
 def _parts(words: str) -> tuple[str, ...]:
     return tuple(part for word in words.split()[::2] for part in parts_of(word))
 
 
-def _keywords(match: re.Match[str], uses: Uses) -> str:
+def _keywords(uses: Uses, match: re.Match[str]) -> str:
     return match[0].replace("_", "").upper()
 
 
-def _cast(match: re.Match[str], uses: Uses) -> str:
+def _cast(uses: Uses, match: re.Match[str]) -> str:
     uses.types.append(("float8",) if match["type"] == "_precision " else _parts(match["type"]))
     return ""
 
 
-def _typed_string(match: re.Match[str], uses: Uses) -> str:
-    return _cast(match, uses) + "'' "
+def _typed_string(uses: Uses, match: re.Match[str]) -> str:
+    return _cast(uses, match) + "'' "
 
 
-def _column_definitions(match: re.Match[str], uses: Uses) -> str:
-    return re.sub(_COLUMN_DEFINITION, lambda one: one["column"] + _cast(one, uses), match[0])
+def _column_definitions(uses: Uses, match: re.Match[str]) -> str:
+    return re.sub(_COLUMN_DEFINITION, lambda one: one["column"] + _cast(uses, one), match[0])
 
 
-def _selection(match: re.Match[str], uses: Uses) -> str:
+def _selection(uses: Uses, match: re.Match[str]) -> str:
     uses.selections += [parts_of(word)[0] for word in match[0].split()[1::2] if word != "*"]
     return ""
 
 
-def _lock(match: re.Match[str], uses: Uses) -> str:
+def _lock(uses: Uses, match: re.Match[str]) -> str:
     uses.locks.append("FOR " + match[1].replace("_", "").upper().strip())
     return ""
 
@@ -125,11 +138,11 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ("_between", r"_between (?![,)]|FROM )", _keywords),
     ("_at", r"_at _time _zone ", "/ "),
     ("_at", r"_at _local ", "/ 0 "),
-    ("_escape", r"_escape (?=''|0|\( )", "/ "),
+    ("_escape", r"_escape (?=''|0|NULL |\( )", "/ "),
     ("LIKE ILIKE SIMILAR OVERLAPS", r"(?:I?LIKE|SIMILAR(?: TO)?|OVERLAPS) ", "/ "),
     ("ANY SOME ALL", r"(?<= [+/*=] )(?:ANY|SOME|ALL) (?=\( )", ""),
     # Calls
-    ("LEFT RIGHT", r"(LEFT|RIGHT) (?=\( )", lambda match, _: f"n{match[1].lower()} "),
+    ("LEFT RIGHT", r"(LEFT|RIGHT) (?=\( )", lambda _, match: f"n{match[1].lower()} "),
     (
         "CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP",
         r"(?:CURRENT_DATE|(?:CURRENT_|LOCAL)TIME(?:STAMP)?) (?:\( 0 \) )?",
@@ -138,11 +151,23 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     (
         "USER CURRENT_USER SESSION_USER SYSTEM_USER CURRENT_ROLE CURRENT_SCHEMA CURRENT_CATALOG",
         r"((?:[A-Z]+_)?USER|CURRENT_(?:ROLE|SCHEMA|CATALOG)) (?:\( \) )?",
-        lambda match, _: f"n{match[1].lower()} ( ) ",
+        lambda _, match: f"n{match[1].lower()} ( ) ",
     ),
     ("ALL", r"(?<= \( )ALL ", ""),
     ("_xmlelement", r"(?<= _xmlelement \( )_name \w+ ", "0 "),
-    ("_xmlparse _xmlserialize", r"(_xmlparse|_xmlserialize) \( _(?:document|content) ", r"\1 ( "),
+    ("_xmlparse _xmlserialize", r"(_xmlparse|_xmlserialize) \( _(?:document|content) ", r"\1 ( + "),
+    (
+        _JSON,
+        r"(?:NULL |TRUE |FALSE |_(?:absent|error|unknown) |_empty (?:ARRAY |_object )?)?ON (?:NULL|_empty|_error) ",
+        "+ 0 ",
+    ),
+    (
+        _JSON,
+        r"(?:WITH|_without) (?:UNIQUE (?:_keys )?|(?:_(?:un)?conditional )?(?:ARRAY )?_wrapper (?!AS |\( ))",
+        "/ 0 ",
+    ),
+    (_JSON, r"_format _json (?:_encoding \w+ )?|_(?:keep|omit) _quotes (?:ON _scalar _string )?", "/ 0 "),
+    (_JSON, r"(?<=[a-z0-9')] )_value (?=[_nq0']|NULL |TRUE |FALSE |\( )", "/ "),
     ("_filter", r"(?<= \) )_filter (?=\( WHERE )", _keywords),
     ("_within", r"_within GROUP ", _keywords),
     # Windows
@@ -158,7 +183,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ),
     # Clauses
     ("GROUP ORDER", r"(GROUP|ORDER) _by (?:DISTINCT |ALL )?", r"\1 BY "),
-    ("_sets", r"_grouping _sets \( ", _LIST),
+    ("_sets", r"_grouping _sets \( ", f"+ {_LIST}"),
     ("_nulls", r"_nulls _(?:first|last) ", _keywords),
     ("USING", r"USING [+/=] ", "ASC "),
     ("USING", rf"(USING \( {_NAMES}\) )AS {_NAME}", r"\1"),
@@ -188,12 +213,12 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ("_matched", r"WHEN _matched (?:_by _(?:source|target) )?(?=AND |THEN )", "WHEN MATCHED "),
     ("_merge", r"THEN (?:_update _set|_delete) ", _keywords),
     ("_merge", rf"THEN _insert (\( {_NAMES}\) )?_values ", r"THEN INSERT \1VALUES "),
-    ("_values", r"_values (?=\( )", "SELECT "),
+    ("_values", r"(?<! INTO )_values (?=\( )", "SELECT "),
     # What is left of names and brackets
     ("''", rf"{_TYPE}'' (?:{_FIELDS})?", _typed_string),
     ("(", rf"\( (?:{_UNNAMED.sub('?:', _COLUMN_DEFINITION)}(?:, |(?=\) )))++\) ", _column_definitions),
     (".", rf"(?<= [)\]0] )(?:\. (?:{_NAME}|\* ))+", _selection),
-    (".", rf"{_NAME}(?:\. {_NAME}){{1,2}}(?=\( )", lambda match, _: name_word(*_parts(match[0])) + " "),
+    (".", rf"{_NAME}(?:\. {_NAME}){{1,2}}(?=\( )", lambda _, match: name_word(*_parts(match[0])) + " "),
     ("ARRAY", r"ARRAY (?=\( )", ""),
     (":", r": (?=\] )", "+ 0 "),
     (":", r": ", "+ "),
@@ -204,8 +229,8 @@ _RULES: list[tuple[str, str, Rewrite]] = [
 ]
 _COMPILED = [(re.compile(f"(?<= )(?:{pattern})"), rewrite) for _, pattern, rewrite in _RULES]
 _TRIGGERED: dict[str, list[int]] = {}
-for _index, (_triggers, _, _) in enumerate(_RULES):
-    for _trigger in _triggers.split():
+for _index, _rule in enumerate(_RULES):
+    for _trigger in _rule[0].split():
         _TRIGGERED.setdefault(_trigger, []).append(_index)
 
 
@@ -215,5 +240,5 @@ def core_of(words: list[str], uses: Uses) -> str:
     core = f" {' '.join(words)} "
     for index in sorted({index for word in _TRIGGERED.keys() & words for index in _TRIGGERED[word]}):
         pattern, rewrite = _COMPILED[index]
-        core = pattern.sub(rewrite if isinstance(rewrite, str) else lambda match: rewrite(match, uses), core)
+        core = pattern.sub(rewrite if isinstance(rewrite, str) else partial(rewrite, uses), core)
     return core

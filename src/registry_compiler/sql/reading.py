@@ -1,7 +1,9 @@
 """From a text to what it uses."""
 
+import logging
 import re
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 from sqlglot import exp
 from sqlglot.dialects.postgres import Postgres
@@ -13,7 +15,11 @@ from registry_compiler.sql.tree import WRITES, Unreadable, collect
 from registry_compiler.sql.uses import Uses
 from registry_compiler.sql.words import NAME_PREFIXES, NotAllowed, parts_of, table, words_of
 
-MAX_JOINS = 500
+# Compiled sqlglot may recurse at any keyword but those that it reads in a loop, and does not watch its stack.
+MAX_KEYWORDS = 1500
+_LOOPED = table("""
+    AND OR IS IN BETWEEN NULL TRUE FALSE CASE WHEN THEN ELSE END AS ON BY ASC DESC NULLS FIRST LAST UNION ALL FILTER
+""")
 
 _DIALECT = Postgres()
 _QUERIES = table("SELECT WITH TABLE _values ( _insert _update _delete _merge")
@@ -23,8 +29,15 @@ _TRUNCATE = re.compile(
     rf"_truncate (?:TABLE )?({_RELATION}(?:, {_RELATION})*)(?:_(?:restart|continue) _identity )?(?:_restrict )?"
 )
 # Slips that sqlglot forgives and PostgreSQL does not.
-_SLIP = re.compile(r", (?:,|\)|$|(?:FROM|WHERE|GROUP|HAVING|ORDER|LIMIT|UNION) )|\( ,|SELECT ,|LIMIT 0 ,|AS (?:,|\)|$)")
+_SLIP = re.compile(
+    r"(?:,|BY| ON) (?:,|\)|$|(?:FROM|WHERE|GROUP|HAVING|ORDER|LIMIT|UNION|JOIN) )"
+    r"|(?:\(|SELECT|LIMIT 0) ,|AS (?:,|\)|$)|IN \( \)|ARRAY |ANY |SOME "
+)
 _SHOWN = {"''": "'...'", "0": "<number>", "+": "<operator>", "/": "<operator>", "=": "<comparison>"}
+
+# sqlglot logs the text of a statement that it gives up on. The host's own uses of it keep their warnings.
+_parsing = ContextVar("parsing", default=False)
+logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
 
 
 def read(text: str, *, several: bool) -> Uses:
@@ -70,15 +83,16 @@ def _statement(words: list[str], uses: Uses) -> None:
 
 
 def _collect(core: str, size: int, uses: Uses) -> exp.Expr:
-    if core.count(" JOIN ") > MAX_JOINS:
-        raise NotAllowed(f"the query has more than {MAX_JOINS} joins")
+    if size > MAX_KEYWORDS / 3 and sum(word.isupper() and word not in _LOOPED for word in core.split()) > MAX_KEYWORDS:
+        raise NotAllowed(f"the query has more than {MAX_KEYWORDS:,} keywords such as SELECT, FROM and JOIN")
     if core.count(" INTO ") > core.count(" INSERT INTO ") + core.count(" MERGE INTO "):
         raise NotAllowed("SELECT INTO is not allowed, as it creates a table; remove the INTO clause")
     if slip := _SLIP.search(core):
         raise NotAllowed(_syntax_error(core[: slip.start()], core[slip.start() :]))
+    quiet = _parsing.set(True)
     try:
         # The cap on nodes ends the backtracking that joins without conditions cause.
-        [root] = _DIALECT.parse(core, max_nodes=20 * size + 2000)
+        [root] = _DIALECT.parse(core, max_nodes=3 * size + 500)
         if root is None:
             raise Unreadable
         collect(root, core.count(" _") + core.count(" n") + core.count(" q"), uses)
@@ -89,6 +103,8 @@ def _collect(core: str, size: int, uses: Uses) -> exp.Expr:
         raise NotAllowed(_syntax_error(before, after)) from None
     except Unreadable:
         raise NotAllowed("the query uses syntax that the guard does not know; write it in plainer SQL") from None
+    finally:
+        _parsing.reset(quiet)
     return root
 
 

@@ -10,17 +10,20 @@ from registry_compiler.sql.uses import Uses
 from registry_compiler.sql.words import NAME_PREFIXES, parts_of, table
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
-STATEMENTS = (exp.Query, *WRITES)
+_WRITE_TO = (*WRITES, exp.Schema)
+_STATEMENTS = (exp.Query, *WRITES)
 
 # Nodes that only hold other nodes.
 _PLAIN = frozenset(
     getattr(exp, name)
     for name in table("""
-        Add Alias Aliases And Between Boolean Case Cube Distinct Div EQ Except Fetch Filter From Group Having If In Intersect Is
-        Join Limit LimitOptions Literal Mul Not Null Offset Or Order Ordered Paren Returning Schema Select Star Subquery
-        TableAlias TableSample Tuple Union When Whens Where Window WindowSpec WithinGroup OnConflict
+        Add Alias Aliases And Between Case Distinct Div EQ Except Fetch Filter From Group Having If In Intersect Is Join
+        Limit LimitOptions Mul Not Offset OnConflict Or Order Ordered Paren Returning Schema Subquery
+        TableAlias TableSample Tuple Union When Whens Where Window WindowSpec WithinGroup
     """)
 )
+_NAMED = frozenset({exp.Identifier, exp.Anonymous})
+_CONSTANTS = frozenset({exp.Literal, exp.Boolean, exp.Null, exp.Star})
 # The keywords that sqlglot keeps as text, and the statement that each stands for.
 _ACTIONS = {"DO UPDATE": ["UPDATE"], "DELETE": ["DELETE"], "DO NOTHING": [], "NO OTHERS": []}
 # Without an alias, PostgreSQL names the results of these after something else.
@@ -50,14 +53,14 @@ def _defines(scope: _Scope | None, name: str) -> bool:
     return False
 
 
-def _word(node: object) -> str:
-    word = node.args.get("this") if isinstance(node, exp.Identifier | exp.Anonymous) else None
-    if not isinstance(word, str) or not word or word[0] not in NAME_PREFIXES:
+def _word(node: exp.Expr) -> str:
+    word = node.args.get("this")
+    if type(node) not in _NAMED or type(word) is not str or not word or word[0] not in NAME_PREFIXES:
         raise Unreadable
     return word
 
 
-def _name(node: object) -> str:
+def _name(node: exp.Expr) -> str:
     return parts_of(_word(node))[-1]
 
 
@@ -74,10 +77,17 @@ class _Walk:
         while pending:
             node, scope = pending.pop()
             kind = type(node)
-            if kind is exp.Column:
+            if kind in _PLAIN:
+                pass
+            elif kind is exp.Column:
                 self.column(node)
                 continue
-            if kind not in _PLAIN:
+            elif kind is exp.Identifier:
+                self.names += bool(_word(node))
+                continue
+            elif kind in _CONSTANTS:  # Any name below one of these goes uncounted.
+                continue
+            else:
                 self.judge(node, scope)
             if clause := node.args.get("with_"):
                 scope = self.enter(clause, scope)
@@ -86,19 +96,20 @@ class _Walk:
                     pending.append((child, scope))
 
     def column(self, node: exp.Expr) -> None:
-        parts = [_word(part) for part in node.iter_expressions() if type(part) is not exp.Star]
+        parts = [_word(part) for part in node.args.values() if part and type(part) is not exp.Star]
         self.names += len(parts)
         if len(parts) > 1 and type(node.this) is not exp.Star:
             self.uses.columns += parts_of(node.this.this)
 
     def judge(self, node: exp.Expr, scope: _Scope | None) -> None:
-        if isinstance(node, exp.Identifier):
-            _word(node)
-            self.names += 1
-        elif isinstance(node, exp.Anonymous):
+        if type(node) is exp.Anonymous:
             self.uses.functions.append(parts_of(_word(node)))
             self.names += 1
-        elif isinstance(node, exp.Table | exp.Lateral):
+        elif type(node) is exp.Select:
+            # To PostgreSQL, `SELECT join(a)` and `SELECT tablesample(1)` call functions.
+            if node.args.get("sample") or (node.args.get("joins") and not node.args.get("from_")):
+                raise Unreadable
+        elif type(node) is exp.Table or type(node) is exp.Lateral:
             self.source(node, scope)
         elif isinstance(node, WRITES):
             self.uses.statements.append(node.key.upper())
@@ -112,7 +123,7 @@ class _Walk:
         positions: dict[str, int] = {}
         whole = _Scope(positions, len(clause.expressions), outer)
         for position, query in enumerate(clause.expressions):
-            if type(query) is not exp.CTE or not isinstance(query.this, STATEMENTS):
+            if type(query) is not exp.CTE or not isinstance(query.this, _STATEMENTS):
                 raise Unreadable
             positions.setdefault(_name(query.args["alias"].this), position)
             scope = whole if clause.args.get("recursive") else _Scope(positions, position, outer)
@@ -124,10 +135,12 @@ class _Walk:
         if isinstance(args.get("this"), exp.Anonymous):
             self.calls_in_from.append(node)
         elif isinstance(node, exp.Table):
-            name = tuple(part for key in ("catalog", "db") if args.get(key) for part in parts_of(_word(args[key])))
-            name += parts_of(_word(node.this))
+            name = parts_of(_word(node.this))
+            for key in ("db", "catalog"):
+                if qualifier := args.get(key):
+                    name = parts_of(_word(qualifier)) + name
             # What a statement writes to is a real relation, whatever its WITH defines.
-            written = node.arg_key == "this" and isinstance(node.parent, (*WRITES, exp.Schema))
+            written = node.arg_key == "this" and type(node.parent) in _WRITE_TO
             if written or len(name) > 1 or not _defines(scope, name[0]):
                 self.uses.relations.append(name)
         elif not isinstance(node.this, exp.Subquery):
@@ -172,6 +185,7 @@ def collect(root: exp.Expr, names: int, uses: Uses) -> None:
     """Add what `root` uses. Its text had `names` names: if the tree has not, sqlglot dropped a part unseen."""
     walk = _Walk(uses)
     walk.run(root)
-    if walk.names != names or not isinstance(root, STATEMENTS):
+    if walk.names != names or not isinstance(root, _STATEMENTS):
         raise Unreadable
-    _selections(walk.calls_in_from, uses)
+    if walk.calls_in_from:
+        _selections(walk.calls_in_from, uses)

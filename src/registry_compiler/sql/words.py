@@ -8,6 +8,7 @@ it could still be a keyword, `n` where it cannot, and `q` before the hexadecimal
 import re
 
 MAX_LENGTH = 262_144
+MAX_WORDS = 30_000
 MAX_COMMENT_DEPTH = 8
 NAME_BYTES = 63
 NAME_PREFIXES = "_nq"
@@ -56,7 +57,7 @@ _LEXEME = re.compile(
         (?![bBeEnNxX]'|[uU]&['"])[{_LETTER}][{_LETTER}0-9$]*+
       | [(),;\[\]] | :[:=]? | \.(?![0-9])
       | (?:[+*<>=~!@\#%^&|`?]|-(?!-)|/(?!\*))++
-      | (?>0[xX][0-9a-fA-F]++|0[oO][0-7]++|0[bB][01]++|\$[0-9]++
+      | (?>0[xX](?:_?[0-9a-fA-F])++|0[oO](?:_?[0-7])++|0[bB](?:_?[01])++|\$[0-9]++
           |(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?{_DIGITS})?)(?![{_LETTER}$])
       | (?:[bBnNxX]|[uU]&)?'(?:[^']++|''|{_CONTINUED})*+'
       | [eE]'(?:[^'\\]++|\\.|''|{_CONTINUED})*+'
@@ -75,8 +76,11 @@ def words_of(text: str, operators: list[str]) -> list[str]:
         raise NotAllowed(f"the query is longer than {MAX_LENGTH:,} characters")
     if odd := _UNSENDABLE.search(text):
         raise NotAllowed(f"the character U+{ord(odd[0]):04X} cannot be part of a query")
+    lexemes = _LEXEME.findall(text)
+    if len(lexemes) > MAX_WORDS:
+        raise NotAllowed(f"the query has more than {MAX_WORDS:,} words, values and signs")
     words = []
-    for lexeme, _, rest in _LEXEME.findall(text):
+    for lexeme, _, rest in lexemes:
         if word := _FIXED.get(lexeme):
             words.append(word)
         elif lexeme.isidentifier() and lexeme.isascii():

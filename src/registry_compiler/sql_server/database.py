@@ -18,7 +18,8 @@ _LARGEST_INTEGER = 2**31 - 1
 # The guard reads a backslash in a string as the standard does, so the database must too.
 _SETTINGS = """
     SELECT pg_catalog.set_config('search_path', %s, true), pg_catalog.set_config('statement_timeout', %s, true),
-        pg_catalog.set_config('standard_conforming_strings', 'on', true), pg_catalog.set_config('DateStyle', 'ISO', true)
+        pg_catalog.set_config('standard_conforming_strings', 'on', true),
+        pg_catalog.set_config('DateStyle', 'ISO', true)
 """
 
 

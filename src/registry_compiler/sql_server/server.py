@@ -85,5 +85,5 @@ async def serve() -> None:
         return types.CallToolResult(content=[types.TextContent(text=as_json(result))], structured_content=result)
 
     server = Server("mcp-readonly-sql", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
