@@ -1,1 +1,106 @@
+"""Writes the files that follow from the source: schemas, reference pages and this project's registry workflows."""
 
+import inspect
+import json
+from pathlib import Path
+
+import click
+
+import registry_compiler.ledger.judge  # noqa: F401 (importing it declares every rule)
+from registry_compiler.changes import facets
+from registry_compiler.cli import main
+from registry_compiler.diagnostics import RULES
+from registry_compiler.source.editor_schemas import manifest_schema, source_schemas
+from registry_compiler.starter import workflows
+
+ROOT = Path(__file__).parent.parent
+NOTICE = "<!-- Written by `make generate`. Change the source, not this page. -->"
+
+
+def table(*rows):
+    head, *body = ["| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) + " |" for row in rows]
+    return "\n".join([head, "|---" * len(rows[0]) + "|", *body])
+
+
+def type_of(schema):
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    if schema["type"] == "array":
+        return f"list of {type_of(schema['items'])}"
+    if schema["type"] == "object":
+        values = schema.get("additionalProperties") or next(iter(schema.get("patternProperties", {}).values()))
+        return "map of fields" if "properties" in values else f"map of {type_of(values)}"
+    if "pattern" in schema:
+        return f"string, `{schema['pattern']}`" if len(schema["pattern"]) < 36 else "string"
+    if schema["type"] == "integer" and schema.get("maximum", 2**53) < 10**6:
+        return f"integer, {schema['minimum']} to {schema['maximum']}"
+    return " or ".join(schema["type"]) if isinstance(schema["type"], list) else schema["type"]
+
+
+def fields():
+    models = {}
+    for text in source_schemas().values():
+        schema = json.loads(text)
+        definitions = schema.get("$defs", {})
+        models |= {schema["title"]: definitions.get(schema["title"], schema)} | definitions
+    parts = ["# Fields", "For a tool, the class says what a change does: see [versions](../versions.md)."]
+    for name, model in models.items():
+        classes = {"Tool": facets.TOOL, "Operation": facets.OPERATION}.get(name, {})
+        required = {*model.get("required", ()), *model.get("else", {}).get("required", ())}
+        rows = [("Field", "Values", "Default", "Meaning")]
+        for field, schema in model["properties"].items():
+            default = f"`{json.dumps(schema['default'])}`" if "default" in schema else ""
+            facet = f" *({classes[field]})*" if field in classes else ""
+            rows.append(
+                (
+                    f"`{field}`",
+                    type_of(schema),
+                    "required" if field in required else default,
+                    schema["description"] + facet,
+                )
+            )
+        parts += [f"## {name}", model["description"], table(*rows)]
+    return parts
+
+
+def rules():
+    rows = [(f"`{id}`", rule.severity, "yes" * rule.policy, rule.reason) for id, rule in sorted(RULES.items())]
+    return [
+        "# Rules",
+        "`rules` in `registry.yaml` sets a policy rule to `error`, `warning` or `ignore`. Ids never change.",
+        table(("Id", "Severity", "Policy", "Reason"), *rows),
+    ]
+
+
+def commands(command=main, path="registry-compiler"):
+    context = click.Context(command, info_name=path)
+    heading = "# Commands" if command is main else f"## {path.partition(' ')[2]}"
+    usage = " ".join([path, *command.collect_usage_pieces(context)])
+    parts = [heading, f"`{usage}`", inspect.cleandoc(command.help).replace("\b\n", "")]
+    options = [record for parameter in command.params if (record := parameter.get_help_record(context))]
+    if options:
+        parts.append(table(("Option", "Meaning"), *((f"`{name}`", text) for name, text in options)))
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        parts += commands(command.get_command(context, name), f"{path} {name}")
+    return parts
+
+
+def generated():
+    files = {f"schemas/{name}": data for name, data in source_schemas().items()}
+    files["schemas/manifest.schema.json"] = manifest_schema()
+    # This project's git URL is its own checkout.
+    files |= {
+        f".github/workflows/{name}": data for name, data in workflows("git+file://${{ github.workspace }}").items()
+    }
+    for page in (fields, rules, commands):
+        files[f"docs/reference/{page.__name__}.md"] = ("\n\n".join([NOTICE, *page()]) + "\n").encode()
+    return files
+
+
+if __name__ == "__main__":
+    for name, data in generated().items():
+        (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
+        (ROOT / name).write_bytes(data)

@@ -35,9 +35,9 @@ def repo(tmp_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """With NO_SKIPS set, as in CI, a skipped test fails."""
+    """With NO_SKIPS set, as in CI, a test that skips for want of a program fails."""
     report = yield
-    if report.skipped and os.environ.get("NO_SKIPS"):
+    if report.skipped and os.environ.get("NO_SKIPS") and "CORPUS_DIR" not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"skipped while NO_SKIPS is set: {report.longrepr}"
     return report

@@ -138,7 +138,7 @@ class ToolFields(Model, Generic[Op]):
     filesystem_restrictions: FilesystemRestrictions = Field(default_factory=FilesystemRestrictions)
     """Paths open to a command."""
     execution_restrictions: ExecutionRestrictions = Field(default_factory=ExecutionRestrictions)
-    """Limits on a command's process."""
+    """CPU, memory and network limits for a command."""
     breaking_changes: list[Text] = []
     """Notes on breaks that no schema shows. A new entry forces a major version."""
 
@@ -206,7 +206,7 @@ class Tool(ToolFields[Operation]):
     previous_versions: dict[Major, PreviousVersion] = {}
     """Major → a sunset, `state: disabled` or new wiring for that deprecated major."""
     adopted: Adopted | None = None
-    """Identity from an earlier system, read only when the tool first appears."""
+    """The version, id and origin that the tool had in an earlier system."""
 
     def risk_of(self, operation: Operation) -> Risk:
         return operation.risk_level or self.risk_level

@@ -73,9 +73,10 @@ def read(data: bytes, *, is_json: bool = False) -> tuple[Any, list[Flaw]]:
     try:
         value = builder.document()
     except yaml.YAMLError as error:
-        if is_json:
+        flaw = _syntax_flaw(error, text)
+        if is_json and flaw.rule is SYNTAX:
             _load_json(text)
-        raise _syntax_flaw(error, text) from None
+        raise flaw from None
     return (_load_json(text) if is_json else value), builder.flaws
 
 
@@ -109,6 +110,8 @@ def _syntax_flaw(error: yaml.YAMLError, text: str) -> Flaw:
     offset, problem, context = error.problem_mark.index, error.problem or "", error.context or ""
     line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
     opened = error.context_mark.index if error.context_mark else offset
+    if "nesting depth" in problem:
+        return Flaw(TOO_LARGE, f"this is nested more than {MAX_DEPTH} deep", offset, "flatten it, or use $defs")
     if "tab" in problem or text[offset : offset + 1] == "\t":
         return Flaw(SYNTAX, "a tab is used for indentation", offset, "indent with spaces")
     if "\xa0" in line:

@@ -1,0 +1,5 @@
+# yaml-language-server: $schema=../schemas/settings.schema.json
+name: registry
+environments: [dev, staging, prod]
+deprecation_window_days: 30
+manifest_valid_days: 30

@@ -1,0 +1,60 @@
+name: "Registry: check and plan"
+
+on: pull_request
+
+permissions: {}
+
+concurrency:
+  group: registry-plan-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  REGISTRY: "@REGISTRY@"
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      pull-requests: write # for the comment; a fork's token stays read-only
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # versions follow from the history and from the branch registry-releases
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Install
+        env:
+          SOURCE: "@SOURCE@"
+        run: pip install --quiet "${SOURCE:?set the repository variable REGISTRY_COMPILER_URL}"
+      - name: Check
+        run: registry-compiler check --registry "$REGISTRY" --format github
+      - name: Plan
+        if: ${{ !cancelled() }}
+        # Add --fail-on major,widened to make those block the merge.
+        run: |
+          status=0
+          registry-compiler plan --registry "$REGISTRY" --format markdown > "$RUNNER_TEMP/plan.md" || status=$?
+          if [ ! -s "$RUNNER_TEMP/plan.md" ]; then
+            printf '%s\n' '<!-- registry-compiler plan -->' '## Registry plan: could not be made' \
+              'The log of this job says why.' > "$RUNNER_TEMP/plan.md"
+          fi
+          cat "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
+          exit "$status"
+      - name: Comment
+        if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+        continue-on-error: true # the summary holds the plan where commenting is not permitted
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PULL_REQUEST: ${{ github.event.pull_request.number }}
+        run: |
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- registry-compiler plan -->"))) | .id'
+          ids=$(gh api --paginate "$issues/$PULL_REQUEST/comments" --jq "$ours")
+          if [ -n "$ids" ]; then
+            gh api --silent --method PATCH "$issues/comments/${ids%%$'\n'*}" --field "body=@$RUNNER_TEMP/plan.md"
+          elif ! grep --quiet --line-regexp '## Registry plan: no changes' "$RUNNER_TEMP/plan.md"; then
+            gh api --silent --method POST "$issues/$PULL_REQUEST/comments" --field "body=@$RUNNER_TEMP/plan.md"
+          fi
