@@ -9,8 +9,8 @@ from mcp.types import CallToolResult
 
 from registry_compiler.adapters.call import Call, CallError, Fault, Target
 from registry_compiler.adapters.mcp_client import as_call_error, connect
+from registry_compiler.model.sql_policy import META_KEY
 
-SQL_POLICY_KEY = "registry-compiler/sql-policy"
 MAX_CONNECTIONS = 256
 IDLE_SECONDS = 600
 START_SECONDS = 120
@@ -61,7 +61,7 @@ class McpPool:
 
     async def _ask(self, connection: _Connection, client: Client, call: Call) -> CallToolResult:
         policy = call.target.sql_policy
-        meta = {SQL_POLICY_KEY: policy.model_dump(mode="json")} if policy else None
+        meta = {META_KEY: policy.model_dump(mode="json")} if policy else None
         try:
             return await client.call_tool(call.operation.name, dict(call.arguments), meta=meta)  # type: ignore[arg-type]
         except anyio.get_cancelled_exc_class():

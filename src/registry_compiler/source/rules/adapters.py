@@ -1,6 +1,105 @@
-"""Rules for the fields that the gateway's adapters read."""
+"""Rules for the fields that the gateway's adapters read. Each finds now what would otherwise fail at every call."""
 
-from registry_compiler.diagnostics import Check
-from registry_compiler.model.tool import Tool
+from collections.abc import Iterator
 
-CHECKS: tuple[Check[[Tool]], ...] = ()
+from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
+from registry_compiler.model.tool import COMMAND_TYPES, Operation, Tool
+from registry_compiler.model.wiring import CLI_ARGUMENT, PATH_ARGUMENT, VARIABLE
+from registry_compiler.schema import subschemas
+
+_AUTH_KEYS = {
+    "oauth": ("token_url", "client_id_env", "scopes", "client_auth", "token_params"),
+    "hmac": ("signs", "digest", "timestamp_header"),
+}
+
+
+def _arguments_used(operation: Operation) -> Iterator[tuple[KeyPath, str]]:
+    for index, entry in enumerate(operation.args or ()):
+        yield from ((("args", index), match["name"]) for match in CLI_ARGUMENT.finditer(entry) if match["name"])
+    if http := operation.http:
+        yield from ((("http", "path"), name) for name in PATH_ARGUMENT.findall(http.path))
+        yield from ((("http", "query", name), name) for name in http.query)
+        yield from ((("http", "headers", header), name) for header, name in http.headers.items())
+        yield from [(("http", "body"), http.body)] if http.body else []
+
+
+@rule("unknown-argument", Severity.ERROR)
+def unknown_argument(tool: Tool) -> Iterator[Finding]:
+    """Callers send only what the input schema declares, so any other name in `http` or `args` is never filled."""
+    for index, operation in enumerate(tool.operations):
+        used = list(_arguments_used(operation))
+        # Properties can also come from allOf or $ref, so a name counts wherever it is declared.
+        schemas = [schema.get("properties") for _, schema in subschemas(operation.input_schema)] if used else []
+        declared = {name for properties in schemas if isinstance(properties, dict) for name in properties}
+        for at, name in used:
+            if name in declared:
+                continue
+            fix = "declare it in input_schema" + (f", or write {{{{{name}}}}} for the text" if at[0] == "args" else "")
+            if name.startswith("params."):
+                fix = "a binding's parameters are filled in endpoint and config only"
+            message = f"{operation.name} has no argument {name!r}"
+            yield Finding(message, ("operations", index, *at), did_you_mean(name, declared, fix))
+
+
+@rule("undeclared-variable", Severity.ERROR)
+def undeclared_variable(tool: Tool) -> Iterator[Finding]:
+    """A header can read only the variables that the tool declares, so that a reviewer sees every secret it uses."""
+    declared = {*tool.required_env_vars, tool.config.auth and tool.config.auth.env}
+    for header, value in tool.config.headers.items():
+        for name in VARIABLE.findall(value):
+            if name not in declared:
+                at = ("config", "headers", header)
+                yield Finding(f"the tool does not declare the variable {name}", at, "add it to required_env_vars")
+
+
+@rule("incomplete-auth", Severity.ERROR)
+def incomplete_auth(tool: Tool) -> Iterator[Finding]:
+    """A secret would be sent as it is, or to the wrong place, instead of being exchanged or used to sign."""
+    if (auth := tool.config.auth) is None:
+        return
+    for transport, keys in _AUTH_KEYS.items():
+        given = [key for key in keys if getattr(auth, key)]
+        if given and tool.transport != transport:
+            message = f"{given[0]} is for transport {transport}, and this tool's is {tool.transport}"
+            yield Finding(message, ("config", "auth", given[0]), "change transport, or delete it", on_key=True)
+        elif given and transport == "oauth" and not auth.token_url:
+            fix = "add token_url, where the client's id and secret are exchanged for a token"
+            yield Finding(f"{given[0]} needs a token_url", ("config", "auth", given[0]), fix, on_key=True)
+    if auth.header and auth.query:
+        yield Finding("a key goes in a header or the query, not both", ("config", "auth", "query"), "delete one")
+
+
+@rule("unused-wiring", Severity.WARNING)
+def unused_wiring(tool: Tool) -> Iterator[Finding]:
+    """The adapter for this type of tool does not read the field, or does not expand a variable in it."""
+    keys = ("headers",) if tool.type in COMMAND_TYPES else ("args", "env", "cwd")
+    unused: list[KeyPath] = [("config", key) for key in keys if getattr(tool.config, key)]
+    for index, operation in enumerate(tool.operations):
+        for key, reader in ("http", "http_api"), ("args", "cli"):
+            unused += [("operations", index, key)] if getattr(operation, key) and tool.type != reader else []
+    for at in unused:
+        yield Finding(f"{at[-1]} has no effect on a tool of type {tool.type}", at, "delete it", on_key=True)
+    for name, value in tool.config.env.items():
+        if VARIABLE.search(value):
+            fix = f"delete it, and put {name} in required_env_vars"
+            yield Finding(f"{name} is passed as written; nothing expands it", ("config", "env", name), fix)
+
+
+@rule("restriction-not-enforceable", Severity.WARNING)
+def restriction_not_enforceable(tool: Tool) -> Iterator[Finding]:
+    """The gateway refuses a call rather than run it without a restriction. Your own runtime may be able to keep it."""
+    network = tool.network_restrictions
+    if tool.type in COMMAND_TYPES and network.egress_allowlist and not tool.execution_restrictions.no_network:
+        yield Finding(
+            "the gateway cannot limit a command to some hosts, so it would refuse every call",
+            ("network_restrictions", "egress_allowlist"),
+            "set execution_restrictions.no_network, or remove the list and use a firewall",
+            on_key=True,
+        )
+    for entry in (network.ingress_allowlist or ()) if tool.type == "webhook_in" else ():
+        if entry.startswith("*"):
+            at = ("network_restrictions", "ingress_allowlist", entry)
+            yield Finding(f"{entry} has no addresses, so it admits no sender", at, "list the sender's CIDR ranges")
+
+
+CHECKS = (unknown_argument, undeclared_variable, incomplete_auth, unused_wiring, restriction_not_enforceable)
