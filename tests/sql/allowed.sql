@@ -201,3 +201,62 @@ WITH RECURSIVE r(id) AS (SELECT 1 UNION ALL SELECT e.id FROM $E e JOIN r ON e.pa
 WITH RECURSIVE r(a, b) AS (SELECT 1, 2 UNION SELECT a, b FROM r WHERE false) SEARCH BREADTH FIRST BY a, b SET o SELECT * FROM r
 /* a */ SELECT/**/id/* b /* c */ */FROM/*/ d */$E--e
 ;SELECT 1+/* a */1, 2--b
+-- Reports, and keywords used as names
+SELECT date_trunc('month', fecha_apertura)::date month_start, count(*) total, sum(monto) filter (where estado = 'abierto') open FROM $E GROUP BY 1 ORDER BY 1 DESC
+SELECT area, count(*) count, avg(monto) avg, min(id) min, max(id) max, sum(id) sum, rank() over (order by area) rank FROM $E GROUP BY area ORDER BY count DESC
+SELECT estado status, prioridad level, folio label, titulo title, id number, id position, id index, updated_at time, updated_at timestamp, id interval FROM $E
+SELECT count(*) AS "order", 1 AS "group" FROM $E ORDER BY "order"
+SELECT x.end - x.start FROM (SELECT fecha_apertura AS start, fecha_cierre AS end FROM $E) x ORDER BY x.end
+SELECT time, timestamp, interval, position, row, values, exists, between FROM (SELECT 1 AS time, 2 AS timestamp, 3 AS interval, 4 AS position, 5 AS row, 6 AS values, 7 AS exists, 8 AS between) x
+SELECT date FROM (SELECT fecha_apertura AS date FROM $E) d WHERE date BETWEEN '2023-01-01' AND '2023-02-01' AND date > '2023-01-02' AND date IN ('2023-01-03')
+SELECT CASE tipo WHEN 'alta' THEN 1 END FROM $T WHERE tipo LIKE 'a%' AND NOT urgente ORDER BY CASE WHEN urgente THEN 0 ELSE 1 END, dias DESC NULLS LAST
+SELECT d.dia::date, coalesce(c.n, 0) FROM generate_series(current_date - 6, current_date, '1 day'::interval) AS d(dia) LEFT JOIN (SELECT created_at::date dia, count(*) n FROM $T GROUP BY 1) c ON c.dia = d.dia
+SELECT gs.gs::date, gs::date FROM generate_series(now() - interval '1 year', now(), interval '1 month') gs
+SELECT elem.value->>'tipo' FROM $E e, jsonb_array_elements(e.datos->'docs') elem WHERE (elem->>'paginas')::int > 3
+SELECT m[1], m.m[1] FROM $E, regexp_matches(titulo, '(\d+)', 'g') m
+SELECT p.p FROM $E, jsonb_path_query(datos, '$.docs[*]') p
+SELECT k.k, count(*) FROM $E, LATERAL jsonb_object_keys(datos) AS k GROUP BY 1
+SELECT (x.j).key, (j).value FROM (SELECT jsonb_each(datos) j FROM $E) x
+SELECT id FROM $E WHERE fecha_apertura >= date_trunc('year', now()) - '1 year'::interval AND extract(dow from fecha_apertura) NOT IN (0, 6)
+SELECT id FROM $E e WHERE monto > ALL (SELECT avg(monto) FROM $E GROUP BY area) AND NOT EXISTS (SELECT 1 FROM $T t WHERE t.expediente_id = e.id AND t.estado <> 'aprobado')
+SELECT a.id FROM $E a JOIN $E b ON (a.padre_id = b.id) LEFT JOIN $T t ON (t.expediente_id, t.tipo) = (a.id, 'alta') AND t.dias BETWEEN 1 AND 3
+SELECT sum(x) OVER (ORDER BY d ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING), avg(x) OVER (ORDER BY d DESC RANGE BETWEEN interval '1 month' PRECEDING AND interval '1 day' PRECEDING) FROM (SELECT monto x, updated_at d FROM $E) s
+SELECT count(*) OVER (PARTITION BY CASE WHEN urgente THEN 1 ELSE 2 END ORDER BY dias IS NULL, dias ROWS UNBOUNDED PRECEDING) FROM $T
+SELECT sum(dias) OVER (ORDER BY etq[1] ROWS 2 PRECEDING), sum(dias) OVER (ORDER BY coalesce(dias, 0) * 2 ROWS 2 PRECEDING) FROM $T, (SELECT ARRAY[1] etq) x
+SELECT count(*) OVER (PARTITION BY 'a'::text), count(*) OVER (ORDER BY NULL), count(*) OVER (PARTITION BY (SELECT 1)) FROM $T
+SELECT to_char(updated_at, 'YYYY-"Q"Q'), to_char(updated_at at time zone 'utc', 'HH24:MI'), (updated_at at time zone 'utc')::time between time '08:00' and '17:00' FROM $E
+SELECT id FROM $E WHERE (estado = 'abierto') IS NOT DISTINCT FROM (fecha_cierre IS NULL) AND monto IS NOT NULL = true
+SELECT id FROM $E WHERE id IN (SELECT 1 UNION SELECT 2) AND id = (SELECT 1) AND (SELECT true) AND (id) IN (1) AND id = ANY (ARRAY(SELECT 1)) AND id = ANY ((SELECT ARRAY[1])::int[])
+SELECT id FROM $E WHERE id = ANY (SELECT unnest(ARRAY[1]))
+SELECT array_to_string(ARRAY(SELECT DISTINCT unnest(etiquetas) ORDER BY 1), ', ') FROM $E
+SELECT coalesce((SELECT 1), (SELECT 2)), greatest((SELECT 1) + 1, 2), abs((SELECT 1) - (SELECT 2)), round(((SELECT 1))::numeric, 2), coalesce(((SELECT 1) UNION (SELECT 1)), 0)
+SELECT json_agg(x) FROM (SELECT id, (SELECT json_agg(json_build_object('t', tipo) ORDER BY id) FROM $T WHERE expediente_id = e.id) AS pasos FROM $E e LIMIT 3) x
+SELECT datos::json, json(datos::text), datos::json -> 'a' AS value, (datos ->> 'a') value FROM $E e JOIN $T t ON e.id = t.id
+SELECT json_object(array_agg(folio), array_agg(area)) value FROM $E
+SELECT - monto, +monto, monto * -1, monto/100.0*-2, id%2=0, id<>-1 FROM $E
+SELECT datos->'a'?'b', datos->>'a'='b', datos#>'{a}'@>'1', datos-'a'-'b', datos->-1 FROM $E
+SELECT * FROM (SELECT 1) a(x) FULL JOIN (SELECT 2) b(x) USING (x) ORDER BY x
+SELECT * FROM (SELECT 1 UNION SELECT 2 ORDER BY 1 LIMIT 1) u, ((SELECT 1) UNION ALL (SELECT 2) LIMIT 1) v, ((SELECT 1) ORDER BY 1) w
+SELECT * FROM (VALUES (1, 'a'::text), (2, NULL) ORDER BY 1) AS v (id, nombre) WHERE v.id > 0
+SELECT id FROM $E ORDER BY id LIMIT 10 OFFSET (10 * 2) ROWS
+SELECT id FROM $E ORDER BY id FETCH FIRST '5' ROWS ONLY
+SELECT id FROM $E ORDER BY id OFFSET 1 ROW FETCH FIRST 1 ROW ONLY
+SELECT mode() WITHIN GROUP (ORDER BY area) AS moda, percentile_cont(ARRAY[.25, .5]) WITHIN GROUP (ORDER BY monto::float8) FROM $E
+SELECT count(DISTINCT area) FILTER (WHERE id > 1), count(DISTINCT CASE WHEN id > 1 THEN area END), array_agg(DISTINCT area ORDER BY area), sum(DISTINCT id), count(DISTINCT(area)) FROM $E
+SELECT string_agg(folio, ',' ORDER BY id, area DESC), string_agg(DISTINCT area, ',') FILTER (WHERE true), max(id) - min(id) + 1 FROM $E
+SELECT area, grouping(area) g FROM $E GROUP BY GROUPING SETS (area, ()) ORDER BY grouping(area), area
+SELECT area FROM $E GROUP BY ROLLUP(area), CUBE(estado), GROUPING SETS (ROLLUP(prioridad), GROUPING SETS (id))
+SELECT interval '1 day' * dias, dias * '1 day'::interval, now() + dias * interval '1' day, -interval '1 day', extract(epoch from interval '1 day') / 3600 FROM $T
+SELECT position('a' in titulo) > 0, 'a' IN (left(titulo, 1)), titulo NOT SIMILAR TO 'a', upper(titulo) LIKE upper('%a%') FROM $E
+SELECT NOT urgente AS calma, NOT urgente AND dias > 1, urgente = NOT urgente, urgente OR NOT (urgente), bool_or(NOT urgente) OVER () FROM $T
+SELECT id FROM $E e WHERE e IS NOT NULL AND e.* IS NOT NULL AND row(e.id, e.area) IS DISTINCT FROM row(1, 'a') AND (id, area) IN (SELECT 1, 'a')
+SELECT ts_rank_cd(v, q) FROM $E, to_tsvector('simple', titulo) v, to_tsquery('a & b') q WHERE v @@ q AND q.q IS NOT NULL
+SELECT monto::numeric(10,2) * 1.21, '1'::int + 1, 1::int::boolean, 'x'::text AS "a b", id::double precision precision_x, id::int "n" FROM $E
+SELECT updated_at::date AT TIME ZONE 'UTC', updated_at::timestamp AT TIME ZONE 'UTC', updated_at::time without time zone FROM $E
+SELECT (updated_at - now())::interval day_gap, '1 day'::interval AS day, (now() - updated_at)::interval(0) FROM $E
+WITH first AS (SELECT 1 n), last AS (SELECT 2 n), current AS (SELECT 3 n), rows AS (SELECT 4 n), range AS (SELECT 5 n) SELECT * FROM first, last JOIN current USING (n), rows, range
+WITH filter AS (SELECT 1 n), over AS (SELECT 1 n), partition AS (SELECT 1 n), conflict AS (SELECT 1 n), delete AS (SELECT 1 n), values AS (SELECT 1 n) SELECT * FROM filter, over, partition, conflict, delete, values
+WITH materialized AS MATERIALIZED (SELECT 1), a(x) AS MATERIALIZED (VALUES (1)), b AS MATERIALIZED (TABLE a) TABLE b
+SELECT preceding, following, unbounded FROM (SELECT 1 preceding, 2 following, 3 unbounded) x WHERE (preceding > 0 AND following > preceding) OR (following IS NULL)
+SELECT lag(id) OVER w AS preceding, lead(id) OVER w AS following, id AS current FROM $E WINDOW w AS (ORDER BY id)
+SELECT at, zone, escape, operator, search, cycle, nulls, sets FROM (SELECT 1 at, 2 zone, 3 escape, 4 operator, 5 search, 6 cycle, 7 nulls, 8 sets) x

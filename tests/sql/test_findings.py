@@ -15,6 +15,7 @@ from reporting import judge
         "SELECT FROM $E, join($E)",
         "SELECT FROM $E JOIN $T ON join($E)",
         "INSERT INTO values (id) SELECT 1",
+        "SELECT current_schema '2023-01-01'",
         "SELECT FROM grouping sets (a)",
         "SELECT * FROM jsonb_to_record('{}') xmlparse(content regclass)",
     ],

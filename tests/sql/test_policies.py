@@ -12,8 +12,8 @@ WRITES = {
     "INSERT INTO trim DEFAULT VALUES": "INSERT",
     "INSERT INTO trim (SELECT id FROM notes)": "INSERT SELECT",
     "INSERT INTO trim (id) WITH a AS (TABLE notes) SELECT id FROM a": "INSERT SELECT",
-    "INSERT INTO notes (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET body = excluded.body": "INSERT UPDATE",
-    "INSERT INTO notes VALUES (1) ON CONFLICT ON CONSTRAINT notes_pkey DO UPDATE SET id = 1 WHERE true": "INSERT UPDATE",
+    "INSERT INTO notes VALUES (1) ON CONFLICT (id) DO UPDATE SET id = excluded.id WHERE true": "INSERT UPDATE",
+    "INSERT INTO notes VALUES (1) ON CONFLICT ON CONSTRAINT notes_pkey DO UPDATE SET id = 1": "INSERT UPDATE",
     "UPDATE notes SET body = DEFAULT WHERE id = 1": "UPDATE",
     "UPDATE ONLY notes AS n SET (id, body) = (t.id, u.b) FROM trim t, unnest(ARRAY['a']) u(b) RETURNING n.*": "UPDATE",
     "UPDATE notes n SET (body) = (SELECT max(id)::text FROM trim)": "UPDATE SELECT",
@@ -120,6 +120,7 @@ def test_a_relation_is_allowed_only_wherever_it_could_resolve(schemas, tables, a
         ("pg_catalog.version", ["version()"], ["public_reporting.version()"]),
         ("current_user", ["current_user"], ["session_user"]),
         ("mood", ["'ok'::mood", "mood 'ok'"], ["'ok'::other.mood"]),
+        ("city", ["(address).city"], ["(address).zip"]),
         ("<=>", ["1 <=> 2"], ["1 <#> 2"]),
     ],
 )

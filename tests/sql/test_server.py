@@ -71,7 +71,7 @@ def ask(client):
 
 
 async def test_a_query_gives_columns_and_rows(ask):
-    assert await ask("SELECT id, folio, area AS id FROM $E WHERE id = 3 AND folio LIKE 'E%';; -- done") == {
+    assert await ask("; SELECT id, folio, area AS id FROM $E WHERE id = 3 AND folio LIKE 'E%';; -- done") == {
         "row_count": 1,
         "truncated": False,
         "columns": ["id", "folio", "id"],

@@ -24,7 +24,9 @@ _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.InsufficientPrivilege: "connect as the tables' owner, or as a role that may create them",
     psycopg.errors.LockNotAvailable: "run it again when the other transaction has ended",
     psycopg.errors.ForeignKeyViolation: "keep the row's id by setting adopted.id in the tool's file",
-    psycopg.errors.UniqueViolation: "keep one row for each name, environment and major, each with an id of its own",
+    psycopg.errors.UniqueViolation: (
+        "keep one row for each name, environment and major; environments that share an adopted id need a schema each"
+    ),
 }
 
 

@@ -65,7 +65,7 @@ _TEXT_SEARCH = """
     ts_delete ts_filter ts_headline ts_lexize ts_rank ts_rank_cd tsquery_phrase tsvector_to_array websearch_to_tsquery
 """
 _OTHERS = """
-    enum_first enum_last enum_range num_nonnulls num_nulls pg_column_size pg_typeof
+    enum_first enum_last enum_range hashtext hashtextextended num_nonnulls num_nulls pg_column_size pg_typeof
     gen_random_uuid uuid_extract_timestamp uuid_extract_version uuidv4 uuidv7
     abbrev broadcast family host hostmask inet_merge inet_same_family macaddr8_set7bit masklen netmask network
     set_masklen

@@ -57,7 +57,8 @@ async def _query(arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[
     text = arguments.get(policy.argument)
     if not isinstance(text, str):
         raise NotAllowed(f"the argument {policy.argument!r} must be a string of SQL")
-    return await run(text, approve(text, policy, profile), profile)
+    # The database wraps the text in a statement of its own, where a leading semicolon could not stand.
+    return await run(text.lstrip("; \t\r\n"), approve(text, policy, profile), profile)
 
 
 def _error(text: str) -> types.CallToolResult:
