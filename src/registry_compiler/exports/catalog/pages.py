@@ -57,7 +57,7 @@ def templates(*packages: str) -> Environment:
 
 
 class Pages:
-    """With `editor`, pages carry its toolbar and its links to the form, from `editing.html` in `packages`."""
+    """With `editor`, pages link to its form, and include `toolbar.html` and `errors.html` from `packages`."""
 
     def __init__(self, contents: Contents, editor: object = None, *packages: str) -> None:
         self._templates = templates(*packages)
