@@ -209,6 +209,14 @@ CONVENTIONS = {
     "first property of a nested object": ({"type": "object"}, record(a=TEXT), "major", "minor"),
     "closed": (PAIR, PAIR | CLOSED, "patch", "patch"),
     "closed after inviting more": (PAIR | mapping(), PAIR | CLOSED, "major", "patch"),
+    "map's values freed": (PAIR | mapping(TEXT), PAIR, "minor", "major"),
+    "undeclared property no longer ruled out": (PAIR | {"not": needs("error")}, PAIR, "minor", "major"),
+    "untagged variant removed": (
+        {"oneOf": [record("a", a=TEXT), record("b", b=TEXT)]},
+        record("a", a=TEXT),
+        "major",
+        "major",
+    ),
     "removed": (PAIR, record(a=TEXT), "major", "major"),
     "removed into a map": (PAIR | mapping(TEXT), record(a=TEXT) | mapping(TEXT), "major", "major"),
     "removed with the items' schema": (array(PAIR), {"type": "array"}, "major", "major"),
@@ -261,6 +269,7 @@ def test_conventions(name):
 def test_arguments_are_an_object_and_only_declared_ones_are_sent():
     assert highest_bump(compare({}, {"type": "object"}, "input")) == "patch"
     assert [change.rule for change in compare({"type": "object"}, PAIR, "input")] == ["property-added"] * 2
+    assert highest_bump(compare(mapping(), PAIR, "input")) == "major"
 
 
 def test_pydantic_and_zod_spell_one_model_differently():

@@ -1,13 +1,14 @@
 """Two schemas to their changes: search in both directions, confirm each witness, and keep one finding for each edit."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from registry_compiler.changes.change import BUMPS, Change
-from registry_compiler.changes.schemas.declarations import Declarations
+from registry_compiler.changes.schemas.declarations import Declarations, other_text
 from registry_compiler.changes.schemas.edits import one_for_each_edit
 from registry_compiler.changes.schemas.faults import Fault, Judge, Path, with_tag
 from registry_compiler.changes.schemas.reading import read
@@ -70,6 +71,7 @@ def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
     comparison = _Comparison(before, after, side)
     declarations = Declarations(side, Steps(STEPS))
     declared = list(declarations.compare(*comparison.roots))
+    declared += list(other_text(before, after, declared))
     breaks = comparison.differences(breaking=True)
     findings = one_for_each_edit(
         declared, breaks + comparison.differences(breaking=False), declarations.successors, side
@@ -106,8 +108,7 @@ class _Comparison:
         sender, receiver = self.roots if tightened else self.roots[::-1]
         if sender.meaning == receiver.meaning:
             return []
-        strict = breaking and self.side == "input"
-        search = Search(sender, receiver, Steps(STEPS), tolerant=not strict, open=self.side == "output")
+        search = Search(sender, receiver, Steps(STEPS), calls=breaking and self.side == "input")
         findings: list[Finding] = []
         doubt = None
         try:
@@ -133,6 +134,7 @@ class _Comparison:
     def outcomes(self, search: Search, breaking: bool) -> Iterator[Finding | Unknown]:
         """Each counterexample is blamed on a constraint, which is then excused, until there are no more."""
         accepts, refuses = self.validators if search.receiver.new else self.validators[::-1]
+        repeats: Counter[Term] = Counter()
         while answer := search.counterexample(self.kinds):
             if isinstance(answer, Unknown):
                 yield answer
@@ -141,23 +143,20 @@ class _Comparison:
             faults = _blamed(search, value, self.unchanged)
             # The validator cannot be stopped, so it sees a value only after as much work has fitted in the steps.
             Judge({}, search.steps).holds(search.sender, value)
-            if not accepts.is_valid(value) or refuses.is_valid(value):
-                yield Unknown(self.suspect(("opaque",)), faults[0].path if faults else ())
-            else:
+            if accepts.is_valid(value) and not refuses.is_valid(value):
                 for fault in faults or ([] if search.excuses else [_validators_fault(value, refuses)]):
                     finding = self.explain(search, fault, value)
                     finding.witness = [value] if breaking and _size(value) <= LARGEST_WITNESS else []
                     yield finding
-                    if fault.term.word == "additional" and not finding.terms:
-                        search.excuse(fault.holder, every())
-                    elif fault.holder is not fault.term and fault.term.word == "enum":
-                        # The finding covers more tags than this one, and there may be no end to them.
-                        tags = among(finding.values) if finding.values else Term("not", parts=[fault.term])
-                        search.excuse(fault.holder, with_tag(str(fault.path[-1]), tags))
+                    # A constraint that keeps failing for new reasons has had its say.
+                    repeats[fault.holder] += not (finding.values or (finding.terms and fault.term.word == "additional"))
+                    search.excuse(fault.holder, _covered(fault, finding) if repeats[fault.holder] < 5 else every())
+            else:
+                yield Unknown(self.suspect(("opaque",)), faults[0].path if faults else ())
+                for fault in faults:
+                    search.excuse(fault.holder, every())
             if not faults:
                 return
-            for fault in faults:
-                search.excuse(fault.holder, fault.excuse)
 
     def explain(self, search: Search, fault: Fault, whole: Any) -> Finding:
         judge = Judge({}, search.steps)
@@ -202,11 +201,21 @@ def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Fault]:
                 judge.describing(root, value, fault.path[:-1])[-1] for root in (search.sender, search.receiver)
             )
             if any(term.word in UNIONS and len(outline(term).tags.get(name, ())) > 1 for term in sent):
-                return [replace(fault, holder=received[0].parts[0], excuse=with_tag(name, among([fault.value])))]
+                return [replace(fault, holder=received[0].parts[0])]
     banned = [fault for fault in faults if fault.term.word == "additional"]
-    if banned and not search.tolerant:
+    if banned and search.calls:
         return banned
     return sorted(faults, key=lambda fault: fault.term.word == "additional")[:1]
+
+
+def _covered(fault: Fault, finding: Finding) -> Term:
+    """The values that a finding accounts for. There may be no end to undeclared names and unlisted tags."""
+    if fault.term.word == "additional" and not finding.terms:
+        return every()
+    if fault.holder is not fault.term:
+        tags = among(finding.values) if finding.values else Term("not", parts=[fault.term])
+        return with_tag(str(fault.path[-1]), Term("anyOf", parts=[tags, among([fault.value])]))
+    return fault.excuse
 
 
 def _validators_fault(value: Any, validator: Validator) -> Fault:

@@ -18,18 +18,11 @@ from registry_compiler.changes.schemas.terms import (
     reachable,
 )
 from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, show, step
+from registry_compiler.diagnostics import printable
+from registry_compiler.schema import subschemas
 
-_NOTES: tuple[str, ...] = (
-    "default",
-    "description",
-    "title",
-    "markdownDescription",
-    "$comment",
-    "example",
-    "examples",
-    "format",
-)
-_NOTES += ("deprecated", "readOnly", "writeOnly")
+_PROSE = ("description", "title")
+_NOTES = ("default", *_PROSE, "markdownDescription", "$comment", "example", "examples", "format", "deprecated")
 
 
 class _Variant:
@@ -195,6 +188,24 @@ class Declarations:
                     yield _note(word, old, new, name, where)
 
 
+def other_text(old: Any, new: Any, reported: list[Finding]) -> Iterator[Finding]:
+    """Text that changed where no value is described, as under `not` or in an unused definition."""
+    before, after = (
+        {
+            (path, word): node[word]
+            for path, node in subschemas(schema)
+            for word in _PROSE
+            if isinstance(node.get(word), str)
+        }
+        for schema in (old, new)
+    )
+    known = {text for finding in reported for text in finding.text or ()} | (set(before.values()) & set(after.values()))
+    for (path, word), text in after.items():
+        if (was := before.get((path, word), text)) != text and not {was, text} & known:
+            pointer = printable("/".join(map(str, ("#", *path))))
+            yield Finding("schema-text-changed", (), f"the {word} at {pointer} changed", text=(was, text))
+
+
 def _around(roots: list[Term]) -> list[Term]:
     """The terms of a value but for its objects and arrays, which are compared form by form."""
     return in_place(roots, lambda union: [b for b in union.parts if not outline(b).kinds & {"object", "array"}])
@@ -209,7 +220,7 @@ def _same_leaf(old: Term, new: Term) -> bool:
 def _note(word: str, old: Term | None, new: Term | None, name: str, where: Where) -> Finding:
     before, after = (term.written[word] if term else "" for term in (old, new))
     verb = "changed" if old and new else "was added" if new else "was removed"
-    if word in ("description", "title"):
+    if word in _PROSE:
         return Finding("schema-text-changed", where, f"the {word} of {name} {verb}", text=(str(before), str(after)))
     if word == "default":
         if old and new:

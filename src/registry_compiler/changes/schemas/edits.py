@@ -49,7 +49,7 @@ def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
     if "required" in (finding.word, earlier.word):
         return False
     if finding.rule == earlier.rule and (finding.values or finding.arg) == (earlier.values or earlier.arg):
-        return finding.where != earlier.where or bool(finding.values)
+        return True
     # A changed type takes its limits with it, and a changed list or pattern both loses and gains values.
     swapped = finding.word == earlier.word and finding.bump(side) != earlier.bump(side)
     return swapped or (earlier.rule.startswith("type-") and " changed from " in earlier.message)

@@ -136,8 +136,9 @@ class Judge:
             tags = Term(
                 "enum", frozenset().union(*(outline(each).tags.get(name, ()) for each in rivals if each not in meant))
             )
-            yield Fault(tags, (*path, name), value[name], union, with_tag(name, among([value[name]])))
+            yield Fault(tags, (*path, name), value[name], union, every())
         else:
+            # A whole branch is gone. Its properties tell it from any other that went with it.
             present = [Term("required", name) for name in value] if kind == "object" else []
             yield _fault(union, path, value, every(of_kind(kind), *present))
 

@@ -4,11 +4,10 @@ For each kind of value the search settles the choices that unions and negations 
 and hands those to that kind's solver. The solvers ask the search in turn for properties and items.
 """
 
-from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
 from registry_compiler.changes.schemas.arrays import Arrays
+from registry_compiler.changes.schemas.cases import Case, as_enum, urgency, ways
 from registry_compiler.changes.schemas.objects import Habits, Objects
 from registry_compiler.changes.schemas.scalars import find_scalar
 from registry_compiler.changes.schemas.terms import (
@@ -17,14 +16,11 @@ from registry_compiler.changes.schemas.terms import (
     Answer,
     Claim,
     Found,
-    Outline,
-    Scalar,
     Steps,
     Term,
     Unknown,
     in_place,
     is_false,
-    listed,
     meet,
     outline,
     reachable,
@@ -33,6 +29,7 @@ from registry_compiler.changes.schemas.terms import (
 DEEPEST_VALUE = 64
 # From so many properties or branches on, a shortcut repays its cost.
 _WIDE = 16
+_CHOICES = ("schema", "if", *UNIONS)
 _SAMPLES = {
     "date": "2025-01-31",
     "date-time": "2025-01-31T12:00:00Z",
@@ -45,46 +42,15 @@ _Undecided = frozenset[str] | None
 _Goal = tuple[frozenset[Claim], _Undecided]
 
 
-@dataclass
-class _Case:
-    """What has been assumed of one value so far."""
-
-    kind: str
-    claims: dict[Claim, None] = field(default_factory=dict)
-    meanings: dict[int, bool] = field(default_factory=dict)
-    plain: list[Claim] = field(default_factory=list)
-    choices: list[Claim] = field(default_factory=list)
-    # Branches of the sender's `anyOf` that were not taken. A value may satisfy them too, and use their properties.
-    spare: list[Term] = field(default_factory=list)
-    outline: Outline = field(default_factory=Outline)
-    checked: int = 0
-    properties: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
-
-    def copy(self) -> "_Case":
-        rest = list(self.plain), list(self.choices), list(self.spare), self.outline, self.checked, dict(self.properties)
-        return _Case(self.kind, dict(self.claims), dict(self.meanings), *rest)
-
-    def add(self, term: Term, wanted: bool) -> None:
-        # An opaque term is left to the validator, which has the last word on every witness.
-        if term.word != "opaque":
-            self.plain.append((term, wanted))
-        if term.word == "property" and wanted:
-            self.properties[term.arg] = (*self.properties.get(term.arg, ()), (term.parts[0], True))
-
-    def possible(self, terms: tuple[Term, ...] | list[Term]) -> list[Term]:
-        return [term for term in terms if not self.outline.excludes(outline(term), self.kind)]
-
-
 class Search:
     """Values that `sender` accepts and `receiver` refuses.
 
-    A `tolerant` receiver ignores the properties that it does not declare. An `open` sender may add properties that
-    neither schema names.
+    In `calls` the sender uses only the properties that it declares. Otherwise it may add some that neither schema
+    declares, and the receiver ignores those that it does not declare itself.
     """
 
-    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, tolerant: bool, open: bool) -> None:
-        self.sender, self.receiver, self.steps = sender, receiver, steps
-        self.tolerant, self.open = tolerant, open
+    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, calls: bool) -> None:
+        self.sender, self.receiver, self.steps, self.calls = sender, receiver, steps, calls
         self.excuses: dict[Term, list[Term]] = {}
         self.answers: dict[_Goal, Answer] = {}
         # The goals being worked on, and whether each has been met again inside itself.
@@ -130,7 +96,7 @@ class Search:
         doubt = None
         possible = meet(outline(term) for term, wanted in claims if wanted).kinds
         for kind in (kind for kind in kinds if kind in possible):
-            stack: list[tuple[_Case, list[Claim], list[Term]]] = [(_Case(kind), claims, [])]
+            stack: list[tuple[Case, list[Claim], list[Term]]] = [(Case(kind), claims, [])]
             while stack:
                 parent, option, spare = stack.pop()
                 if self.hopeless(parent, option):
@@ -150,14 +116,14 @@ class Search:
                 stack += self.widen(case, undecided)
         return doubt
 
-    def hopeless(self, case: _Case, option: list[Claim]) -> bool:
+    def hopeless(self, case: Case, option: list[Claim]) -> bool:
         """Rules out breaking one property of a wide object, at a cost that does not grow with the others."""
         if len(case.plain) < _WIDE or len(option) != 1 or option[0][1] or option[0][0].word != "property":
             return False
         term = option[0][0]
         return self.find([*case.properties.get(term.arg, ()), (term.parts[0], False)], None) is None
 
-    def assume(self, case: _Case, claims: list[Claim]) -> bool:
+    def assume(self, case: Case, claims: list[Claim]) -> bool:
         """Add the claims and all that follows without a choice. False if they contradict the case."""
         case.outline = meet([case.outline, *(outline(term) for term, wanted in claims if wanted)])
         stack = claims[::-1]
@@ -171,39 +137,36 @@ class Search:
                 return False
             if not wanted and term in self.excuses:
                 stack += ((values, False) for values in self.excuses[term])
-            if case.kind not in term.applies or term.word == "type":
-                if wanted != (term.word != "type" or case.kind in term.arg):
+            if case.kind not in term.applies:
+                if not wanted:
                     return False
             elif term.word == "not":
                 stack.append((term.parts[0], not wanted))
             elif term.word == "schema" and wanted:
                 stack += ((part, True) for part in reversed(term.parts))
-            elif term.word not in ("schema", "if", *UNIONS):
-                case.add(term, wanted)
-            elif not self.postpone(case, term, wanted):
+            elif not (self.postpone(case, term, wanted) if term.word in _CHOICES else case.add(term, wanted)):
                 return False
         return True
 
-    def postpone(self, case: _Case, term: Term, wanted: bool) -> bool:
+    def postpone(self, case: Case, term: Term, wanted: bool) -> bool:
         """Note a claim that leaves a choice. False if it contradicts the case."""
         if term.word in UNIONS and len(term.parts) >= _WIDE:
             if term not in self.enums:
-                self.enums[term] = _as_enum(term, self.steps)
+                self.enums[term] = as_enum(term, self.steps)
             if enum := self.enums[term]:
-                case.add(enum, wanted)
-                return True
+                return case.add(enum, wanted)
         case.choices.append((term, wanted))
         if term.word != "anyOf" or wanted:
             return True
         self.steps.take(len(term.parts) // 16)
         return not any(case.meanings.setdefault(part.meaning, False) for part in term.parts)
 
-    def split(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
+    def split(self, case: Case, undecided: _Undecided) -> list[tuple[Case, list[Claim], list[Term]]]:
         """Take the choice that is likeliest to end the search, and return the cases that it leads to."""
         alone = sum(term.word == "schema" for term, _ in case.choices) == 1
         self.steps.take(sum(1 + len(term.parts) // 4 for term, _ in case.choices))
-        term, wanted = choice = min(case.choices, key=lambda claim: self.urgency(case, claim, alone))
-        options = _options(case, term, wanted)
+        term, wanted = choice = min(case.choices, key=lambda claim: urgency(case, claim, alone))
+        options = ways(case, term, wanted)
         if len(options) > 1 and len(case.plain) > case.checked:
             case.checked = len(case.plain)
             if self.settle(case, self.still_undecided(case, undecided)) is None:
@@ -214,22 +177,7 @@ class Search:
             return [(case, option, branches[index + 1 :]) for index, option in enumerate(options)]
         return [(case, option, []) for option in options]
 
-    def urgency(self, case: _Case, claim: Claim, alone: bool) -> tuple[int, float]:
-        term, wanted = claim
-        if term.word == "schema":
-            left = len(_breakable(case, term))
-            if left <= 1 or alone:
-                return min(left, 2), 0
-            # Of many branches that must all fail, the one most like what is known is the hardest to break.
-            clashes = any(case.outline.clashes(outline(term)))
-            return 6, clashes + left / len(term.parts)
-        if term.word == "if":
-            decided = term.parts[0].meaning in case.meanings
-            return (1 if decided else 7 if wanted else 3), 0
-        # A union that must fail waits for the ones that must hold, which rule out most of its branches.
-        return (5, 0) if not wanted else (1 if len(case.possible(term.parts)) <= 1 else 4, 0)
-
-    def widen(self, case: _Case, undecided: _Undecided) -> list[tuple[_Case, list[Claim], list[Term]]]:
+    def widen(self, case: Case, undecided: _Undecided) -> list[tuple[Case, list[Claim], list[Term]]]:
         """The cases in which the value also satisfies a spare branch, if its properties could make a difference."""
         self.steps.take(len(case.spare) // 4)
         unused = (term for term in case.possible(case.spare) if (term, True) not in case.claims)
@@ -239,7 +187,7 @@ class Search:
         case.spare = []
         return [(case, [(term, True)], spare[index + 1 :]) for index, term in enumerate(spare)]
 
-    def still_undecided(self, case: _Case, undecided: _Undecided) -> _Undecided:
+    def still_undecided(self, case: Case, undecided: _Undecided) -> _Undecided:
         if case.kind not in ("object", "array"):
             return undecided
         for term in [term for term, wanted in case.choices if wanted and term.new != self.receiver.new] + case.spare:
@@ -253,7 +201,7 @@ class Search:
             undecided = None if more is None or undecided is None else undecided | more
         return undecided
 
-    def settle(self, case: _Case, undecided: _Undecided) -> Answer:
+    def settle(self, case: Case, undecided: _Undecided) -> Answer:
         """Solve the plain claims of a case."""
         self.steps.take(2 + len(case.claims) // 8)
 
@@ -267,16 +215,21 @@ class Search:
         hints = [hint for term, wanted in case.claims if wanted for hint in _hints(term.written)]
         return find_scalar(case.kind, case.plain, hints, self.steps)
 
-    def habits(self, case: _Case, undecided: _Undecided) -> Habits:
+    def habits(self, case: Case, undecided: _Undecided) -> Habits:
         own = [term for term, wanted in case.claims if wanted and term.new != self.receiver.new]
         tested = in_place(term.parts[0] for term in own if term.word == "if")
         names = {term.arg for term in own + tested if term.word in ("property", "required")} | (undecided or set())
         others = [term for term in own if term.word == "additional" and not is_false(term.parts[0])]
-        bare = bool(self.active) and not any(term.word == "property" for term in own)
+        if not self.calls:
+            # The receiver may test for a property that nobody declares, as in `not: {required: [error]}`.
+            theirs = [term for term, wanted in case.claims if wanted and term.new == self.receiver.new]
+            names |= {t.arg for t in theirs if t.word == "required"} - {t.arg for t in theirs if t.word == "property"}
+        # Only the whole value is sought while no goal is active.
+        bare = bool(self.active or others) and not any(term.word == "property" for term in own)
         free = undecided is None or bare or any(not term.arg[2] for term in others)
 
         def noticed(ban: Term) -> set[str] | None:
-            if not self.tolerant or ban.new != self.receiver.new or ban.word != "additional":
+            if self.calls or ban.new != self.receiver.new or ban.word != "additional":
                 return None
             if not is_false(ban.parts[0]):
                 return None
@@ -290,44 +243,7 @@ class Search:
             return {term.arg for term in terms if term.word == "property"}
 
         patterns = [term.arg for term in own if term.word == "patternProperty"]
-        return Habits(names, patterns, free, self.open or bool(others), noticed)
-
-
-def _as_enum(union: Term, steps: Steps) -> Term | None:
-    """A union of constants, as people write to give each a title, is an enum."""
-    counts: Counter[Scalar] = Counter()
-    for branch in union.parts:
-        terms = in_place([branch])
-        steps.take(len(terms))
-        if (values := listed(branch)) is None or any(term.word not in ("schema", "type", "enum") for term in terms):
-            return None
-        counts.update(scalar for scalar in values if scalar[0] in outline(branch).kinds)
-    return Term("enum", frozenset(scalar for scalar, count in counts.items() if count == 1 or union.word == "anyOf"))
-
-
-def _breakable(case: _Case, schema: Term) -> list[Term]:
-    return [part for part in schema.parts if case.kind in part.applies and not case.meanings.get(part.meaning)]
-
-
-def _options(case: _Case, term: Term, wanted: bool) -> list[list[Claim]]:
-    """The ways in which a claim can be met."""
-    if term.word == "schema":
-        return [[(part, False)] for part in _breakable(case, term)]
-    if term.word == "if":
-        test, then, otherwise = term.parts
-        return [[(test, False), (otherwise, wanted)], [(test, True), (then, wanted)]]
-    branches = case.possible(term.parts)
-    allowed = [index for index, branch in enumerate(branches) if case.meanings.get(branch.meaning, True)]
-    if wanted and term.word == "anyOf":
-        return [[(branches[index], True)] for index in allowed]
-    if wanted:
-        others = (Term("anyOf", parts=branches[:index] + branches[index + 1 :]) for index in allowed)
-        return [[(branches[index], True), (rest, False)] for index, rest in zip(allowed, others, strict=True)]
-    options = [[(branch, False) for branch in branches]]
-    if term.word == "oneOf":
-        left = [branches[index] for index in allowed]
-        options += ([(left[at], True), (Term("anyOf", parts=left[at + 1 :]), True)] for at in range(len(left) - 1))
-    return options
+        return Habits(names, patterns, free, not self.calls or bool(others), noticed)
 
 
 def _hints(schema: dict[str, Any]) -> list[Any]:

@@ -156,7 +156,7 @@ def in_place(roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] =
 
 def is_false(term: Term) -> bool:
     """Whether the schema is written as `false`."""
-    return not term.written and not outline(term).kinds
+    return not term.written and [(part.word, part.arg) for part in term.parts] == [("type", frozenset())]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from registry_compiler.changes.schemas.patterns import matcher
-from registry_compiler.changes.schemas.terms import UNIONS, Term, every
+from registry_compiler.changes.schemas.terms import UNIONS, Term, every, is_false
 
 
 def _evaluators(schema: Term, word: str) -> Iterator[tuple[Term, tuple[Term, ...]]]:
@@ -18,7 +18,7 @@ def _evaluators(schema: Term, word: str) -> Iterator[tuple[Term, tuple[Term, ...
         if len(seen) > 10_000:
             yield Term("opaque"), conditions
             return
-        if word in term.written:
+        if term.written.get(word, False) is not False:
             yield Term("additional" if word == "unevaluatedProperties" else "items"), conditions
         elif term.word == "schema":
             stack += ((part, conditions) for part in term.parts)
@@ -33,26 +33,28 @@ def _evaluators(schema: Term, word: str) -> Iterator[tuple[Term, tuple[Term, ...
 
 def unevaluated_properties(schema: Term, rest: Term) -> list[Term] | None:
     word = "unevaluatedProperties"
-    names: dict[str, list[tuple[Term, ...]]] = {}
-    patterns = set()
+    names: dict[str, list[Term]] = {}
+    always, patterns, escapes = set(), set(), []
     for term, conditions in _evaluators(schema, word):
-        if term.word == "opaque" or (conditions and term.word in ("additional", "patternProperty")):
+        if term.word == "opaque" or (conditions and term.word == "patternProperty"):
             return None
-        if term.word == "additional":
-            return [every()]
-        if term.word == "patternProperty":
+        if term.word == "additional" and not (term.parts and is_false(term.parts[0])):
+            if not conditions:
+                return [every()]
+            escapes.append(every(*conditions))
+        elif term.word == "patternProperty":
             patterns.add(term.arg)
         elif term.word == "property":
-            names.setdefault(term.arg, []).append(conditions)
-    sometimes = {name: cases for name, cases in sorted(names.items()) if () not in cases}
-    sometimes = {name: cases for name, cases in sometimes.items() if not any(matcher(p)(name) for p in patterns)}
+            names.setdefault(term.arg, []).append(every(*conditions))
+            always |= set() if conditions else {term.arg}
     arg = frozenset(names), tuple(sorted(patterns)), schema.written[word] is True
     terms = [Term("additional", arg, [rest], word)]
-    for name, cases in sometimes.items():
-        # Said as what must not happen, so that it declares no property.
-        stray = [Term("not", parts=[part]) for part in (Term("property", name, [rest]), *(every(*c) for c in cases))]
-        terms.append(Term("not", parts=[every(*stray)], keyword=word))
-    return terms
+    for name in sorted(names.keys() - always):
+        if not any(matcher(pattern)(name) for pattern in patterns):
+            # Said as what must not happen, so that it declares no property.
+            stray = [Term("not", parts=[part]) for part in (Term("property", name, [rest]), *names[name])]
+            terms.append(Term("not", parts=[every(*stray)], keyword=word))
+    return [Term("anyOf", parts=[every(*terms), *escapes], keyword=word)] if escapes else terms
 
 
 def unevaluated_items(schema: Term, rest: Term) -> list[Term] | None:

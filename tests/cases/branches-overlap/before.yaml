@@ -1,0 +1,4 @@
+output_schema:
+  type: object
+  properties:
+    size: {oneOf: [{type: integer}, {type: number}]}

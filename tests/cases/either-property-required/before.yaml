@@ -1,0 +1,5 @@
+input_schema:
+  type: object
+  properties:
+    body: {type: string}
+    reaction: {type: string}

@@ -1,0 +1,4 @@
+output_schema:
+  type: object
+  properties:
+    status: {enum: [done, failed]}

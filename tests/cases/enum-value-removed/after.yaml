@@ -1,0 +1,4 @@
+input_schema:
+  type: object
+  properties:
+    region: {enum: [us]}

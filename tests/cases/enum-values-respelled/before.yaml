@@ -1,0 +1,4 @@
+input_schema:
+  type: object
+  properties:
+    order: {type: string, enum: [asc, desc]}

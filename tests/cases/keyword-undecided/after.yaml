@@ -1,0 +1,4 @@
+input_schema:
+  type: object
+  properties:
+    name: {type: string, pattern: '^\p{Ll}+$'}

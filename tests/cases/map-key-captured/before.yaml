@@ -1,0 +1,4 @@
+input_schema:
+  type: object
+  properties:
+    labels: {type: object, additionalProperties: {type: string}}

@@ -1,0 +1,5 @@
+output_schema:
+  type: object
+  properties:
+    id: {type: string}
+  required: [id]

@@ -1,0 +1,6 @@
+input_schema:
+  type: object
+  properties:
+    body: {type: string}
+    reaction: {type: string}
+  not: {required: [body, reaction]}

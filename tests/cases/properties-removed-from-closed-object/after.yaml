@@ -1,0 +1,3 @@
+input_schema:
+  type: object
+  additionalProperties: false

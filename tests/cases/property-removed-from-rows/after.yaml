@@ -1,0 +1,4 @@
+output_schema:
+  type: object
+  properties:
+    rows: {type: array, items: {properties: {id: {}}}}

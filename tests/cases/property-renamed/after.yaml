@@ -1,0 +1,5 @@
+input_schema:
+  type: object
+  properties:
+    query: {type: string}
+  required: [query]

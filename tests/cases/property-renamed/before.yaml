@@ -1,0 +1,5 @@
+input_schema:
+  type: object
+  properties:
+    q: {type: string}
+  required: [q]

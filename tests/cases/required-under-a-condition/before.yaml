@@ -1,0 +1,5 @@
+input_schema:
+  type: object
+  properties:
+    mode: {enum: [post, pickup]}
+    address: {type: string}

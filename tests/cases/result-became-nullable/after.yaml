@@ -1,0 +1,4 @@
+output_schema:
+  type: object
+  properties:
+    total: {anyOf: [{type: number}, {type: "null"}]}

@@ -1,0 +1,5 @@
+output_schema:
+  type: object
+  properties:
+    url: {type: string}
+  required: [url]

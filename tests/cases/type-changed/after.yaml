@@ -1,0 +1,4 @@
+input_schema:
+  type: object
+  properties:
+    id: {type: integer, minimum: 1}
