@@ -30,8 +30,8 @@ _TRUNCATE = re.compile(
 )
 # Slips that sqlglot forgives and PostgreSQL does not.
 _SLIP = re.compile(
-    r"(?:,|BY| ON) (?:,|\)|$|(?:FROM|WHERE|GROUP|HAVING|ORDER|LIMIT|UNION|JOIN) )"
-    r"|(?:\(|SELECT|LIMIT 0) ,|AS (?:,|\)|$)|IN \( \)|ARRAY |ANY |SOME "
+    r" (?:(?:,|BY|ON) (?:,|\)|$|(?:FROM|WHERE|GROUP|HAVING|ORDER|LIMIT|UNION|JOIN) )"
+    r"|(?:\(|SELECT|LIMIT 0) ,|AS (?:,|\)|$)|IN \( \)|ARRAY |ANY |SOME )"
 )
 _SHOWN = {"''": "'...'", "0": "<number>", "+": "<operator>", "/": "<operator>", "=": "<comparison>"}
 
