@@ -31,10 +31,15 @@ PRIVATE_KEY_HELP = "A private key's file, or env:NAME for a variable that holds 
 def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
     # A compile makes millions of objects and no cycles, so collecting them would only cost time.
     gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(_leave)
     from registry_compiler.compiler.workspace import Workspace
 
     return Workspace(registry, use_cache=use_cache, progress=_progress)
+
+
+def _leave() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def _progress(items: Sequence[Any], label: str) -> Iterator[Any]:

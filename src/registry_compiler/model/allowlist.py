@@ -30,6 +30,8 @@ def meet(own: list[str] | None, other: list[str] | None, covers: Covers = str.__
 
 @lru_cache(maxsize=4096)
 def _network(entry: str) -> IPv4Network | IPv6Network | None:
+    if not (entry[-1:].isdigit() or ":" in entry):
+        return None
     try:
         return ip_network(entry.strip("[]"), strict=False)
     except ValueError:
@@ -41,7 +43,7 @@ def normal_host(host: str) -> str:
     if network := _network(host):
         return str(network.network_address if network.num_addresses == 1 else network)
     try:
-        return host.encode("idna").decode().lower().removesuffix(".")
+        return (host if host.isascii() else host.encode("idna").decode()).lower().removesuffix(".")
     except UnicodeError:
         return host
 

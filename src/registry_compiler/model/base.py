@@ -1,8 +1,12 @@
 """The base of every model, and the value types that several share."""
 
+import ast
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
@@ -18,10 +22,22 @@ class Model(BaseModel):
         frozen=True,
         strict=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+
+@cache
+def field_docs(model: type[BaseModel]) -> dict[str, str]:
+    """Field → the docstring under it. pydantic can collect these, but would read the source on every import."""
+    docs = {}
+    for owner in reversed(model.__mro__):
+        if issubclass(owner, Model) and not owner.__pydantic_generic_metadata__["origin"]:
+            for node in ast.parse(inspect.getsource(owner)).body:
+                for field, doc in pairwise(ast.iter_child_nodes(node)):
+                    if isinstance(field, ast.AnnAssign) and isinstance(doc, ast.Expr):
+                        docs[ast.unparse(field.target)] = " ".join(ast.literal_eval(doc.value).split())
+    return docs
 
 
 def invalid(message: str, fix: str) -> PydanticCustomError:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -58,6 +59,7 @@ def wire_name(technical_name: str, operation: str) -> str:
     return name
 
 
+@lru_cache(maxsize=4096)
 def host_of(url: str) -> str:
     """The host that a URL reaches, or "" when it has none."""
     try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from registry_compiler.model.base import Model
+from registry_compiler.model.base import Model, field_docs
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import Manifest
 from registry_compiler.model.settings import Settings
@@ -17,12 +17,18 @@ Json = dict[str, Any]
 _NAMES = {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1}
 
 
-class _Untitled(GenerateJsonSchema):
+class _Described(GenerateJsonSchema):
+    def model_schema(self, schema: Any) -> Json:
+        generated = super().model_schema(schema)
+        for name, field in generated["properties"].items():
+            field["description"] = field_docs(schema["cls"])[name]
+        return generated
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
-class _ForFiles(_Untitled):
+class _ForFiles(_Described):
     """In a file an optional field is left out, not null."""
 
     def nullable_schema(self, schema: Any) -> Json:
@@ -45,7 +51,7 @@ def source_schemas() -> dict[str, bytes]:
 
 
 def manifest_schema() -> bytes:
-    return _dumped(Manifest.model_json_schema(schema_generator=_Untitled))
+    return _dumped(Manifest.model_json_schema(schema_generator=_Described))
 
 
 def _dumped(schema: Json) -> bytes:

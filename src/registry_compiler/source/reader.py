@@ -32,6 +32,7 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_NUMBER_STARTS = frozenset("0123456789-+.")
 _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
@@ -171,21 +172,29 @@ class _Builder:
         return value
 
     def mapping(self, depth: int) -> dict[str, Any]:
+        """Most of a build's time is spent here, so the usual keys and values are handled without another call."""
         mapping: dict[str, Any] = {}
         merged = None
         next_event = self.next
-        event: Any
-        while type(event := next_event()) is not MappingEndEvent:
-            key = event.value if type(event) is ScalarEvent and not (event.tag or event.anchor) else self.key(event)
-            value = self.value(next_event(), depth)
-            if key == "<<" and not getattr(event, "style", None) and merged is None:
+        while (kind := type(event := next_event())) is not MappingEndEvent:
+            key = event.value if kind is ScalarEvent and event.tag is event.anchor is None else self.key(event)
+            item = next_event()
+            if type(item) is ScalarEvent and item.tag is item.anchor is None:
+                value = item.value
+                if not item.style and (value in _WORDS or value[0] in _NUMBER_STARTS):
+                    value = self.plain(item)
+            else:
+                value = self.value(item, depth)
+            if key not in mapping and key != "<<":
+                mapping[key] = value
+            elif key == "<<" and merged is None and not getattr(event, "style", None):
                 merged = _merge_sources(event, value)
-            elif key in mapping or (key == "<<" and merged is not None):
+            elif key in mapping or not getattr(event, "style", None):
                 self.flaws.append(_at(event, DUPLICATE_KEY, f"{key!r} is set twice", "keep one, or join the two"))
             else:
                 mapping[key] = value
         for source in merged or ():
-            mapping = mapping | {key: value for key, value in source.items() if key not in mapping}
+            mapping |= {key: value for key, value in source.items() if key not in mapping}
         return mapping
 
     def key(self, event: Any) -> str:
@@ -199,7 +208,7 @@ class _Builder:
         text = event.value
         if text in _WORDS:
             return _WORDS[text]
-        if text[0] not in "0123456789-+." or not (number := _NUMBER.fullmatch(text)) or event.tag == f"{_CORE}str":
+        if text[0] not in _NUMBER_STARTS or not (number := _NUMBER.fullmatch(text)) or event.tag == f"{_CORE}str":
             return text
         if len(text) <= MAX_NUMBER_LENGTH and number.lastgroup:
             if number.lastgroup != "float":

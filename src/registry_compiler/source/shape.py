@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from registry_compiler.diagnostics import Finding, KeyPath, Rule, Severity, closest, did_you_mean, listing
-from registry_compiler.model.base import Model
+from registry_compiler.model.base import Model, field_docs
 from registry_compiler.model.tool import Operation
 
 M = TypeVar("M", bound=Model)
@@ -101,7 +101,11 @@ def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
     if error["type"] == "missing":
         field = _owner(model, at).model_fields[name]
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
-        fix = f"add {name}: one of {listing(choices)}" if choices else f"add {name}. {field.description}"
+        fix = (
+            f"add {name}: one of {listing(choices)}"
+            if choices
+            else f"add {name}. {field_docs(_owner(model, at))[name]}"
+        )
         return MISSING_FIELD, Finding(f"{name} is missing", at, fix)
     message, fix = _wrong_value(error, name)
     return INVALID_VALUE, Finding(f"{name} {message}", at, fix, on_key)

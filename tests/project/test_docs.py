@@ -1,0 +1,81 @@
+"""The docs' examples run, and their links lead somewhere."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from released import BROKEN, FILE, Team
+from support import PROGRAM, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def shell(command, folder, **variables):
+    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}"} | variables
+    done = subprocess.run(["bash", "-ec", command], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/registry.md", "docs/guides.md"])
+def test_the_examples_print_what_the_page_shows(page, tmp_path):
+    """A YAML block that starts with a path is that file, or is added to it. `…` stands for any lines."""
+    commands = 0
+    for language, text in blocks(page):
+        if file := re.match(r"# (add to )?(registry/\S+)\n", text):
+            (tmp_path / file[2]).parent.mkdir(parents=True, exist_ok=True)
+            with (tmp_path / file[2]).open("a" if file[1] else "w") as stream:
+                stream.write(text)
+        for example in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():
+            command, _, shown = example.partition("\n")
+            printed = shell(command, tmp_path)
+            assert re.fullmatch(".*".join(map(re.escape, shown.split("…\n"))), printed, re.DOTALL), printed
+            commands += 1
+    assert commands
+
+
+def test_the_gitlab_jobs_plan_and_publish(tmp_path):
+    (pipeline,) = (yaml.safe_load(text) for language, text in blocks("docs/pull-requests.md") if language == "yaml")
+    team = Team(tmp_path)
+    runner = team.clone()
+    runner.git("config", f"url.file://{team.remote}.insteadOf", "https://publisher:t@gitlab.test/team/tools.git")
+    variables = {
+        "PUSH_TOKEN": "t",
+        "CI_SERVER_HOST": "gitlab.test",
+        "CI_PROJECT_PATH": "team/tools",
+        "FIRST": "--first",
+    }
+    shell("\n".join(pipeline["publish"]["script"]), runner.path, REGISTRY_SIGNING_KEY=team.key.read_text(), **variables)
+    runner.git("switch", "--quiet", "--detach")
+    runner.commit({FILE: BROKEN})
+    printed = shell("\n".join(pipeline["plan"]["script"]), runner.path, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
+    assert (team.releases(), "1.0.0 -> 2.0.0" in printed) == (1, True)
+
+
+def test_the_pre_commit_hook_checks_the_registry():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_bytes())
+    assert re.match(hook["files"], "registry/tools/a.yaml")
+    assert shell(hook["entry"], ROOT) == "0 errors, 0 warnings\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
