@@ -1,5 +1,6 @@
 """`ui`."""
 
+import gc
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +26,8 @@ def command(port: int, registry: Path, now: datetime) -> None:
     from registry_compiler.editor.server import Server
     from registry_compiler.editor.tree import Folder
 
+    # A compile makes millions of objects and no cycles, so collecting as often as usual would double its time.
+    gc.set_threshold(500_000)
     is_fixed = click.get_current_context().get_parameter_source("now") is ParameterSource.COMMANDLINE
     folder = Folder(registry, lambda: now if is_fixed else datetime.now(UTC))
     folder.tree()

@@ -54,6 +54,7 @@ def answers_of(entry: Data, spelling: Spelling) -> Answers:
     for at in (*_TEXTS, *_NUMBERS, *parameters):
         value = _holder(entry, at).get(at[-1])
         answers[control_at(at)] = [str(value) if at in _NUMBERS and type(value) is int else text(value, at)]
+    answers["credentialRef"] = [answers.text("credentialRef").lower()]
     for at in _LISTS:
         if at[-1] in _holder(entry, at):
             value = _holder(entry, at)[at[-1]]

@@ -57,12 +57,15 @@ class Change:
         file = root / self.path
         if file.resolve() != root.resolve() / self.path:
             raise RegistryError(f"{file} is behind a symbolic link", "replace the link with the folder itself")
-        if (file.read_bytes() if file.exists() else None) != self.before:
-            raise Stale(self.path)
-        if self.after is None:
-            file.unlink()
-        else:
-            write_atomically({file: self.after}, 0o666 if self.before is None else file.stat().st_mode & 0o777)
+        try:
+            if (file.read_bytes() if file.exists() else None) != self.before:
+                raise Stale(self.path)
+            if self.after is None:
+                file.unlink()
+            else:
+                write_atomically({file: self.after}, 0o666 if self.before is None else file.stat().st_mode & 0o777)
+        except OSError as error:
+            raise RegistryError(f"{file} cannot be written: {error.strerror}", "mend that, and save again") from None
 
 
 class Existing:

@@ -1,7 +1,7 @@
 """What the compiler says about a change, before anything is written."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from registry_compiler.compiler.check import check, has_errors
 from registry_compiler.compiler.plan import plan
@@ -55,4 +55,5 @@ def plan_of(change: Change, folder: Folder, tree: Tree) -> str:
         result = plan(workspace, tree.now, "HEAD")
     if result.is_refused:
         raise RegistryError("the registry has errors in other places", "mend those listed under Problems to see one")
-    return as_text(result)
+    # Warnings and sunsets have pages of their own, and here they would bury the change.
+    return as_text(replace(result, diagnostics=[], sunsets=[]))

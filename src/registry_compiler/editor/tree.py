@@ -20,6 +20,7 @@ from registry_compiler.git import releases
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import BindingRow, Manifest
 from registry_compiler.source.definition import Definition
+from registry_compiler.source.parse import Parsed
 
 # Time alone moves versions past their sunsets.
 FRESH_FOR = timedelta(minutes=5)
@@ -83,7 +84,7 @@ class Tree:
         return self._served.get((row.environment, row.org, row.toolSlug, row.accessClass))
 
     def subject_of(self, diagnostic: Diagnostic) -> Written | None:
-        path = diagnostic.file.removeprefix(self.workspace.path_shown("x").removesuffix("x"))
+        path = diagnostic.file.removeprefix(self.workspace.path_shown(""))
         first = diagnostic.at[0] if diagnostic.at else 0
         return self.by_place.get((path, first if isinstance(first, int) else 0))
 
@@ -105,16 +106,29 @@ class _Remembered(Cache):
                 del self.values[old]
 
 
+class _Warm(Workspace):
+    """Parses only the files that have changed since an earlier workspace did."""
+
+    known: dict[str, tuple[bytes | None, Parsed]]
+
+    def _parse_own(self, path: str) -> Parsed:
+        if path not in self.known or self.known[path][0] != self.files[path]:
+            self.known[path] = self.files[path], super()._parse_own(path)
+        return self.known[path][1]
+
+
 class Folder:
     """The registry's folder. It is compiled again whenever a file, the commit or the last release changes."""
 
     def __init__(self, root: Path, clock: Callable[[], datetime]) -> None:
         self.root, self.clock = root, clock
         self._values: dict[str, str] = {}
+        self._parsed: dict[str, tuple[bytes | None, Parsed]] = {}
         self._last: tuple[object, Tree] | None = None
 
     def open(self, edits: Mapping[str, bytes | None] | None = None) -> Workspace:
-        workspace = Workspace(self.root, edits=edits)
+        workspace = _Warm(self.root, edits=edits)
+        workspace.known = self._parsed
         workspace.cache = _Remembered(workspace.cache.folder, self._values)
         return workspace
 

@@ -77,15 +77,16 @@ class Views:
     ) -> Response:
         choices, verdict = self.choices(existing, answers), verdict or Verdict()
         choices.admit(answers)
-        controls = choices.controls()
+        shown = choices.controls(answers)
         return self.page(
             "form.html",
             existing=existing,
             seen=digest(existing.document.data) if existing else "",
             answers=answers,
             choices=choices,
-            beside={name: found for name, found in verdict.own.items() if name in controls},
-            above=[each for name, found in verdict.own.items() if name not in controls for each in found],
+            shown=shown,
+            beside={name: verdict.own[name] for name in shown if name in verdict.own},
+            above=[each for name, found in verdict.own.items() if name not in shown for each in found],
             faulty={name for name, found in verdict.own.items() if has_errors(found)} | ({"org"} if bad_org else set()),
             verdict=verdict,
             bad_org=bad_org,

@@ -43,7 +43,7 @@ def templates(*packages: str) -> Environment:
         auto_reload=False,
     )
     filters: list[Callable[..., Any]] = [wording.day, wording.minute, wording.distance, wording.duration, wording.size]
-    environment.filters |= {each.__name__: each for each in (*filters, wording.pretty)}
+    environment.filters |= {each.__name__: each for each in (*filters, wording.excerpt, wording.pretty)}
     environment.globals |= {
         "count": wording.count,
         "tool_path": tool_path,

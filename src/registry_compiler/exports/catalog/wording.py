@@ -34,7 +34,7 @@ _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_-]{1,64}")
 
 def visible(value: Any) -> Any:
     """Hidden and direction-changing characters are spelled out, so a reader sees all that a model would read."""
-    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
+    if not isinstance(value, str) or isinstance(value, Markup) or value.replace("\n", "").isprintable():
         return value
     return "".join(char if char in _HARMLESS else printable(char) for char in value)
 
@@ -73,6 +73,10 @@ def size(number: int) -> str:
         if number % 2**power == 0:
             return f"{number >> power:,} {unit}"
     return count(number, "byte")
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:200].rstrip()}…"
 
 
 def pretty(value: Any) -> str:

@@ -8,7 +8,7 @@ function fold(text) {
 }
 
 function matcher(query) {
-  const words = fold(query).split(/\s+/);
+  const words = query.split(/\s+/).map(fold);
   return (folded) => words.every((word) => folded.includes(word));
 }
 

@@ -57,9 +57,14 @@ function showGrid(table) {
 
   function draw(restartRows, restartColumns) {
     const rows = pageOfTools(found, restartRows);
-    // A wide grid is mostly empty, so it shows only the organisations that hold one of these tools.
-    const used = new Set(rows.flatMap((row) => row.holders));
-    const columns = pageOfOrgs(wanted.length > COLUMNS ? wanted.filter((org) => used.has(org)) : wanted, restartColumns);
+    // A wide grid is mostly empty, so it shows only the organisations that hold these tools, the first tool's first.
+    const used = wanted.length > COLUMNS ? [...new Set(rows.flatMap((row) => row.holders))] : wanted;
+    const columns = pageOfOrgs(used, restartColumns);
+    for (const { tool, holders } of rows) {
+      const unseen = holders.filter((org) => !columns.includes(org)).length;
+      tool.header.dataset.unseen = unseen ? `+${unseen}` : "";
+      tool.header.title = unseen ? `${unseen} more in other columns` : "";
+    }
     const cellsOf = ({ tool }) => columns.map((org) => tool.cells.get(org) ?? document.createElement("td"));
     table.tHead.replaceChildren(rowOf([corner, ...columns.map((org) => org.header)]));
     table.tBodies[0].replaceChildren(...rows.map((row) => rowOf([row.tool.header, ...cellsOf(row)])));
