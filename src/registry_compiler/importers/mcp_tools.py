@@ -1,0 +1,95 @@
+"""The entries of a `tools/list` reply as operations."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from registry_compiler.diagnostics import RegistryError
+from registry_compiler.importers import schemas
+from registry_compiler.importers.draft import STATED_RISK, Json, Note, Notes, as_map, as_text
+from registry_compiler.importers.inputs import json_values, read_text
+from registry_compiler.model.guardrails import Risk, writes
+from registry_compiler.model.tool import wire_name
+
+_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_CARRIED = ("name", "description", "inputSchema", "outputSchema", "annotations", "title")
+
+
+def operations_of(tool: str, entries: list[Any], notes: Notes) -> list[Json]:
+    """The gateway calls an operation by its name, so one whose name will not do cannot be given another."""
+    operations: dict[str, Json] = {}
+    for number, entry in enumerate(entries, 1):
+        name = as_map(entry).get("name")
+        if not isinstance(name, str):
+            notes.left_out(f"entry {number}", "it has no name")
+        elif not _NAME.fullmatch(name):
+            notes.left_out(repr(name[:100]), "a name must be 1 to 64 letters, digits, _, . and -")
+        elif first := operations.get(wire_name(tool, name)):
+            same = first["name"] == name
+            notes.left_out(name, "it is listed twice" if same else f"models would know it by {first['name']}'s name")
+        else:
+            operations[wire_name(tool, name)] = _operation(entry, notes)
+    return list(operations.values())
+
+
+def _operation(entry: Json, notes: Notes) -> Json:
+    note = notes.about(entry["name"])
+    operation: Json = {"name": entry["name"]}
+    annotations = as_map(entry.get("annotations"))
+    texts = (entry.get("description"), entry.get("title"), annotations.get("title"))
+    if description := next(filter(None, map(as_text, texts)), ""):
+        operation["description"] = description
+    operation["risk_level"] = risk = _risk(annotations, note)
+    if writes(risk) and (annotations.get("readOnlyHint") is False or "destructiveHint" in annotations):
+        operation[STATED_RISK] = risk
+    operation["input_schema"] = schemas.input_schema(_unwrapped(entry.get("inputSchema")), note)
+    if isinstance(output := _unwrapped(entry.get("outputSchema")), dict):
+        operation["output_schema"] = schemas.mend(output, note)
+    elif output is not None:
+        note("the output schema is not a map, and was dropped")
+    others = [key for key, value in entry.items() if value and key not in _CARRIED]
+    for key in others + (["title"] if texts[0] and any(texts[1:]) else []):
+        notes.add("a tool's file has no place for these fields of the server's", key)
+    return operation
+
+
+def _unwrapped(schema: Any) -> Any:
+    """Some servers send a schema as a string of JSON."""
+    try:
+        return json.loads(schema) if isinstance(schema, str) else schema
+    except (ValueError, RecursionError):
+        return schema
+
+
+def _risk(annotations: Json, note: Note) -> Risk:
+    """Only a literal true or false lowers a risk. The protocol's defaults are not read-only, and destructive."""
+    read_only, destructive = annotations.get("readOnlyHint"), annotations.get("destructiveHint")
+    if read_only is True and destructive is not True:
+        return "READ_ONLY"
+    if read_only is True:
+        note("annotations say both read-only and destructive, so the higher risk was taken")
+    elif read_only is None and destructive is None:
+        note("no annotation says what it does, so it counts as a destructive write; lower risk_level if it is not")
+    if annotations.get("openWorldHint") is True:
+        return "EXTERNAL_SIDE_EFFECT"
+    return "WRITE" if destructive is False else "DESTRUCTIVE"
+
+
+def saved_entries(path: Path) -> list[Any]:
+    """From a result, a JSON-RPC reply, an event stream, a bare list, or several pages one after another."""
+    text = read_text(path)
+    if re.match(r"\s*(?:event|data|id):", text):
+        text = "\n".join(line[5:] if line.startswith("data:") else "" for line in text.split("\n"))
+    values = [each for value in json_values(text, path) for each in (value if isinstance(value, list) else [value])]
+    results = [as_map(as_map(value).get("result", value)) for value in values]
+    if pages := [result for result in results if isinstance(result.get("tools"), list)]:
+        if pages[-1].get("nextCursor") is not None:
+            fix = "append the other pages to the file, or import from the live server"
+            raise RegistryError(f"{path} ends with a nextCursor, so it is only part of the list", fix)
+        return [entry for page in pages for entry in page["tools"]]
+    if values and all("name" in as_map(value) for value in values) and any("inputSchema" in each for each in values):
+        return values
+    if any("mcpServers" in result or "servers" in result for result in results):
+        raise RegistryError(f"{path} is a client's configuration", "pass it with --config")
+    raise RegistryError(f"{path} holds no list of tools", 'save the server\'s reply to tools/list: {"tools": [...]}')

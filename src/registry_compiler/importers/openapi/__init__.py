@@ -1,0 +1,1 @@
+"""`import openapi`: an OpenAPI 3 document as one `http_api` tool."""

@@ -1,0 +1,234 @@
+"""Drafts to files. Nothing is written that `check` would refuse, and one bad tool does not hold back the others."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from registry_compiler.changes.change import Change
+from registry_compiler.changes.tools import compare
+from registry_compiler.compiler.check import check, has_errors
+from registry_compiler.compiler.workspace import Workspace
+from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, Refused, RegistryError, did_you_mean, listing
+from registry_compiler.files import write_atomically
+from registry_compiler.importers.draft import Draft, Json, as_map, new_file, one_or_list, ordered, without
+from registry_compiler.importers.merge import overrides_of, unshared, with_operations, with_wiring
+from registry_compiler.model.tool import Tool, slug_of
+from registry_compiler.source.parse import Parsed
+from registry_compiler.source.reader import MAX_FILE_BYTES, read
+from registry_compiler.source.writer import dump, edit
+
+_MCP = {"mcp_http", "mcp_stdio"}
+
+
+@dataclass
+class Outcome:
+    """What became of one tool. `files` holds the new data of each file that it touches."""
+
+    name: str
+    environments: list[str] = field(default_factory=list)
+    operations: int = 0
+    files: dict[str, Json] = field(default_factory=dict)
+    verbs: dict[str, str] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+    error: RegistryError | None = None
+
+
+@contextmanager
+def registry_at(root: Path) -> Iterator[Workspace]:
+    """A first import may start the registry. If it writes nothing, it leaves no folder behind."""
+    made = [folder for folder in (root, *root.parents) if not folder.exists()]
+    if made:
+        root.mkdir(parents=True)
+    try:
+        yield Workspace(root)
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
+
+
+def chosen_environments(workspace: Workspace, given: Sequence[str], tool: str = "") -> list[str]:
+    """With none given, those of the tool's first file, or else the registry's first."""
+    snapshot = workspace.snapshot
+    if not snapshot.settings_are_sound:
+        raise InvalidRegistry(workspace.shown(each for parsed in snapshot.settings_files for each in parsed.problems))
+    known = snapshot.settings.environments
+    names = list(dict.fromkeys(name.strip() for text in given for name in text.split(",")))
+    for name in names:
+        if name not in known:
+            fix = did_you_mean(name, known, f"use one of {listing(known)}, or add it to environments in registry.yaml")
+            raise RegistryError(f"there is no environment {name!r}", fix)
+    return names or next((each.environments for each in snapshot.tools(slug_of(tool)) if each.environments), known[:1])
+
+
+def files_of(workspace: Workspace, name: str) -> list[Parsed]:
+    return [parsed for parsed in workspace.snapshot.about(slug_of(name)) if parsed.kind == "tool"]
+
+
+def data_of(workspace: Workspace, path: str) -> Json:
+    return unshared(as_map(read(workspace.files[path] or b"", is_json=path.lower().endswith(".json"))[0]))
+
+
+def tool_in(workspace: Workspace, name: str, environment: str) -> Tool | None:
+    sound = (parsed.tool for parsed in files_of(workspace, name) if parsed.tool and not parsed.problems)
+    return next((placed.value for each in sound if (placed := each.within(environment))), None)
+
+
+def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    taken: set[str] = set()
+    for result in results:
+        if isinstance(result, Draft):
+            draft, result = result, Outcome(result.name, result.environments, len(result.operations))
+            try:
+                result.files = _files(workspace, draft, taken)
+            except RegistryError as error:
+                result.error = error
+            result.notes = draft.notes.lines()
+        taken.update(result.files)
+        outcomes.append(result)
+    return outcomes
+
+
+def _files(workspace: Workspace, draft: Draft, taken: set[str]) -> dict[str, Json]:
+    existing = files_of(workspace, draft.name)
+    if problems := [problem for parsed in existing for problem in parsed.problems]:
+        raise InvalidRegistry(workspace.shown(problems))
+    homes = {parsed.path: parsed.tool.environments or [] for parsed in existing if parsed.tool}
+    files = {}
+    for path, environments in homes.items():
+        if here := [name for name in environments if name in draft.environments]:
+            if path in taken:
+                message = f"its operations now differ between the environments that share {path}"
+                raise Refused(message, f"give {listing(here)} a file of its own")
+            files[path] = _updated(draft, data_of(workspace, path), here, environments)
+    rest = [name for name in draft.environments if not any(name in each for each in homes.values())]
+    if not rest:
+        return files
+    path = _free_path(workspace, draft.name, rest[0], taken)
+    if not homes or draft.is_whole:
+        for note in draft.new_file_notes:
+            draft.notes.add(note)
+        return files | {path: _narrowed(new_file(draft), rest)}
+    first, environments = next(iter(homes.items()))
+    data = files.get(first) or data_of(workspace, first)
+    alone = _updated(draft, _narrowed(without(data, "adopted"), rest), rest, rest)
+    if (alone.get("operations"), alone.get("type")) == (data.get("operations"), data.get("type")):
+        data = data | {"environment": environments + rest}
+        return files | {first: with_wiring(data, draft.wiring, rest, is_shared=True, notes=draft.notes)}
+    draft.notes.add(f"it differs from the tool in {first}, so it has a file of its own with the same guardrails")
+    return files | {path: ordered(without(alone, "previous_versions", "breaking_changes"))}
+
+
+def _updated(draft: Draft, data: Json, here: list[str], environments: list[str]) -> Json:
+    kinds = {data.get("type"), draft.fields.get("type")} - {None}
+    if len(kinds) > 1 and kinds != _MCP:
+        raise RegistryError(f"{draft.name} is already a tool of type {data['type']}", "choose another name")
+    if not draft.operations and data.get("operations"):
+        fix = "check the source; to retire the tool, set state: deprecated"
+        raise Refused("the source offers no operation, and importing it would remove them all", fix)
+    updated = with_operations(data, draft.operations, here, draft.notes)
+    others = [name for name in environments if name not in here]
+    if others and updated != data:
+        draft.notes.add(f"the file also serves {listing(others)}, where the contract changes too")
+    for key, value in draft.fields.items() if draft.is_whole else ():
+        if key != "adopted" and updated.get(key) != value:
+            draft.notes.add("these fields differ from the source, and the file's own were kept", key)
+    return with_wiring(updated, draft.wiring, here, is_shared=bool(others), notes=draft.notes)
+
+
+def _narrowed(data: Json, environments: list[str]) -> Json:
+    overrides = {name: layer for name, layer in overrides_of(data).items() if name in environments}
+    data = data | {"environment": one_or_list(environments), "overrides": overrides}
+    return data if overrides else without(data, "overrides")
+
+
+def _free_path(workspace: Workspace, name: str, environment: str, taken: set[str]) -> str:
+    stems = (name if n == 0 else f"{name}.{environment}{n if n > 1 else ''}" for n in count())
+    paths = (f"tools/{stem}.yaml" for stem in stems)
+    return next(path for path in paths if path not in taken and not os.path.lexists(workspace.root / path))
+
+
+def content(workspace: Workspace, path: str, data: Json) -> bytes:
+    if (original := workspace.files.get(path)) is not None:
+        written = edit(original, data, is_json=path.lower().endswith(".json"))
+    else:
+        has_schema = path.startswith("tools/") and (workspace.root / "../schemas/tool.schema.json").exists()
+        written = dump(data, comment="yaml-language-server: $schema=../../schemas/tool.schema.json" * has_schema)
+    if len(written) > MAX_FILE_BYTES:
+        raise Refused(f"{path} would be larger than {MAX_FILE_BYTES >> 20} MiB", "import it as several tools")
+    return written
+
+
+def save(workspace: Workspace, outcomes: list[Outcome], now: datetime, *, dry_run: bool = False) -> None:
+    """Write the files of the outcomes that bring no error, and fill in the rest of each."""
+    edits: dict[str, bytes] = {}
+    while pending := [outcome for outcome in outcomes if outcome.files and not outcome.error]:
+        for outcome in pending:
+            try:
+                edits |= {path: content(workspace, path, outcome.files[path]) for path in outcome.files.keys() - edits}
+            except RegistryError as error:
+                outcome.error = error
+        pending = [outcome for outcome in pending if not outcome.error]
+        edits = {path: edits[path] for outcome in pending for path in outcome.files}
+        after = Workspace(workspace.root, edits=edits)
+        if _accepts(workspace, after, pending, edits, now):
+            for outcome in pending:
+                _describe(outcome, workspace, after)
+            changed = {workspace.root / path: new for path, new in edits.items() if new != workspace.files.get(path)}
+            write_atomically({} if dry_run else changed)
+            return
+
+
+def _accepts(
+    before: Workspace, after: Workspace, pending: list[Outcome], edits: dict[str, bytes], now: datetime
+) -> bool:
+    """Otherwise each outcome that is to blame is mended or given its error. Errors that were there before stay."""
+    found = check(after, now)
+    old = {(each.file, each.rule, each.message) for each in check(before, now)} if has_errors(found) else set()
+    prefix = len(after.shown([Diagnostic("", found[0].severity, "", "x", 0, 0, "")])[0].file) - 1 if found else 0
+    by_path: dict[str, list[Diagnostic]] = {}
+    for each in found:
+        if each.file[prefix:] in edits or (each.file, each.rule, each.message) not in old:
+            by_path.setdefault(each.file[prefix:], []).append(each)
+    errors = [each for diagnostics in by_path.values() for each in diagnostics if has_errors([each])]
+    is_blamed = False
+    for outcome in pending:
+        outcome.warnings = [each for path in outcome.files for each in by_path.get(path, ())]
+        paths = {*outcome.files, *(parsed.path for parsed in after.snapshot.about(slug_of(outcome.name)))}
+        own = [each for path in sorted(paths) for each in by_path.get(path, ()) if has_errors([each])]
+        stale = [(each.file[prefix:], each.at) for each in own if each.rule == "unknown-operation"]
+        if mended := [path for path, at in stale if path in outcome.files and _forget_disabled(outcome, path, at)]:
+            for path in mended:
+                edits.pop(path, None)
+        elif own:
+            outcome.error = InvalidRegistry(own)
+        is_blamed |= bool(own)
+    for outcome in pending if errors and not is_blamed else ():
+        outcome.error = InvalidRegistry(errors)
+    return not errors
+
+
+def _forget_disabled(outcome: Outcome, path: str, at: tuple[str | int, ...]) -> bool:
+    """Only history tells whether some major still has an operation that is switched off, so `check` decides."""
+    data, name = outcome.files[path], str(at[-1])
+    layers = [each for each in (data, *overrides_of(data).values()) if name in each.get("disabled_operations", ())]
+    for layer in layers:
+        layer["disabled_operations"] = [each for each in layer["disabled_operations"] if each != name]
+    outcome.notes += [f"{name} was taken out of disabled_operations, as no major has it"] if layers else []
+    return bool(layers)
+
+
+def _describe(outcome: Outcome, before: Workspace, after: Workspace) -> None:
+    for path in outcome.files:
+        old = before.files.get(path)
+        outcome.verbs[path] = "created" if old is None else "unchanged" if old == after.files[path] else "updated"
+    pairs = [[tool_in(each, outcome.name, name) for each in (before, after)] for name in outcome.environments]
+    distinct = {(id(old), id(new)): (old, new) for old, new in pairs if old and new}
+    outcome.changes = list({repr(each): each for old, new in distinct.values() for each in compare(old, new)}.values())

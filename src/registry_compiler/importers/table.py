@@ -1,0 +1,108 @@
+"""`import table`: rows to drafts, with one file for the environments in which a tool has the same operations."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from registry_compiler.compiler.workspace import Workspace
+from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
+from registry_compiler.importers.draft import Draft, Json, Notes, name_from, ordered, without
+from registry_compiler.importers.saving import Outcome, chosen_environments, data_of
+from registry_compiler.importers.table_row import fields_of, version_of
+from registry_compiler.model.tool import slug_of
+
+_STATES = ("disabled", "deprecated")
+
+
+def drafts_of(rows: list[tuple[str, Json]], only: Sequence[str], workspace: Workspace) -> list[Draft | Outcome]:
+    first = chosen_environments(workspace, ())[0]
+    known = workspace.snapshot.settings.environments
+    tools: dict[str, dict[str, list[tuple[str, Json]]]] = defaultdict(lambda: defaultdict(list))
+    seen: dict[str, None] = {}
+    for place, row in rows:
+        environment = name_from(str(row.get("environment") or "")) or (only[0] if only else first)
+        seen[environment] = None
+        if not only or environment in only:
+            tools[str(row.get("technical_name") or "")][environment].append((place, row))
+    for name in only:
+        if name not in seen:
+            raise RegistryError(f"no row is for the environment {name!r}", did_you_mean(name, seen))
+    new = [name for name in only or seen if name not in known]
+    results: list[Draft | Outcome] = [_settings(workspace, known + new, new)] if new else []
+    owners: dict[str, str] = {}
+    for given, by_environment in tools.items():
+        name = given if name_from(slug_of(given)) == slug_of(given) else name_from(given)
+        place = next(iter(by_environment.values()))[0][0]
+        if not name or owners.setdefault(slug_of(name), given) != given:
+            error = Refused(f"{place}: its name gives no technical_name of its own", "rename it in the dump")
+            results.append(Outcome(given or "a row", error=error))
+        else:
+            results += _drafts(name, {each: by_environment[each] for each in known + new if each in by_environment})
+    return results
+
+
+def _settings(workspace: Workspace, environments: list[str], new: list[str]) -> Outcome:
+    path = next((parsed.path for parsed in workspace.snapshot.settings_files), None)
+    data = (data_of(workspace, path) if path else {}) | {"environments": environments}
+    return Outcome("the settings", files={path or "registry.yaml": data}, notes=[f"environments gained {listing(new)}"])
+
+
+def _rank(row: Json) -> tuple[int, tuple[int, ...]]:
+    state = str(row.get("state")).lower()
+    return _STATES.index(state) if state in _STATES else len(_STATES), version_of(row) or ()
+
+
+def _drafts(name: str, by_environment: dict[str, list[tuple[str, Json]]]) -> list[Draft | Outcome]:
+    notes = Notes()
+    groups: dict[str, dict[str, Json]] = defaultdict(dict)
+    failures: list[Draft | Outcome] = []
+    for environment, rows in by_environment.items():
+        (place, row), *others = sorted(rows, key=lambda pair: _rank(pair[1]), reverse=True)
+        for _, other in others:
+            subject = f"{other.get('version')} in {environment} ({other.get('state')})"
+            notes.left_out(subject, "a file holds one major, and the registry has no history of the others")
+        if row["technical_name"] != name:
+            notes.add(f"{row['technical_name']!r} is not a valid technical_name, and became {name}")
+        if not row.get("environment"):
+            notes.add(f"a row names no environment, and was put in {environment}")
+        try:
+            fields = fields_of(row, name, notes)
+        except RegistryError as error:
+            failures.append(Outcome(f"{name} in {environment}", error=Refused(f"{place}: {error}", error.fix)))
+            continue
+        groups[json.dumps([fields.get("type"), fields.get("operations")], sort_keys=True)][environment] = fields
+    drafts = [_draft(name, group, notes if index == 0 else Notes()) for index, group in enumerate(groups.values())]
+    return [*drafts, *failures]
+
+
+def _draft(name: str, group: dict[str, Json], notes: Notes) -> Draft:
+    """The last environment, which is usually production, gives the values that the others override."""
+    operations = next(iter(group.values())).get("operations", [])
+    variants = {environment: without(fields, "operations") for environment, fields in group.items()}
+    base = _shared(list(variants.values()))
+    # An id belongs to one environment, and one that is added later must not inherit it.
+    if len(group) > 1 and "adopted" in base:
+        base["adopted"] = without(base["adopted"], "id")
+    base = {key: value for key, value in base.items() if value != {}}
+    overrides = {environment: ordered(own) for environment, each in variants.items() if (own := _beyond(base, each))}
+    return Draft(
+        name, list(group), operations, base | ({"overrides": overrides} if overrides else {}), notes, is_whole=True
+    )
+
+
+def _shared(variants: list[Json]) -> Json:
+    """An override cannot take a key away, so only the keys that all have are shared."""
+    shared = {}
+    for key, value in variants[-1].items():
+        if all(key in each for each in variants):
+            values = [each[key] for each in variants]
+            shared[key] = _shared(values) if all(isinstance(each, dict) for each in values) else value
+    return shared
+
+
+def _beyond(base: Json, fields: Json) -> Json:
+    differing = {key: value for key, value in fields.items() if key not in base or base[key] != value}
+    return {
+        key: _beyond(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in differing.items()
+    }

@@ -1,0 +1,198 @@
+"""One row of a `tools` table as the fields that a person would have typed."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from registry_compiler.diagnostics import RegistryError
+from registry_compiler.importers import schemas
+from registry_compiler.importers.draft import DEFAULT_TIMEOUT_MS, Json, Notes, as_list, as_map, title_of, without
+from registry_compiler.importers.wiring import Wiring
+from registry_compiler.model.base import format_time, merge, parse_time
+from registry_compiler.model.guardrails import RISKS, writes
+from registry_compiler.model.tool import COMMAND_TYPES, Adopted, Operation, Tool, ToolFields, host_of
+from registry_compiler.model.wiring import Config
+from registry_compiler.source import secrets
+
+_IDENTITY = ("id", "version", "created_at", "created_by")
+# A build works these out again.
+_DERIVED = ("environment", "updated_at", "deprecated_at", "sunset_at", "sql_policy", "contract_digest", "meta")
+_GROUPS = ("retry_policy", "audit_policy", "network_restrictions", "filesystem_restrictions", "execution_restrictions")
+_ALIASES = {"inputSchema": "input_schema", "outputSchema": "output_schema"}
+_CONFIRMS = "requires_human_confirmation"
+
+
+def fields_of(row: Json, name: str, notes: Notes) -> Json:
+    """Each operation states its own risk."""
+    for column, value in row.items():
+        if value and column not in (*ToolFields.model_fields, *_IDENTITY, *_DERIVED):
+            notes.add("a tool's file has no place for these columns", column)
+    fields = {key: _pruned(row[key]) for key in ToolFields.model_fields if row.get(key) not in (None, "", [], {})}
+    fields |= {key: str(fields[key]).lower() for key in ("type", "transport", "state") if key in fields}
+    stand_ins = {"visible_name": title_of(name), "timeout_ms": DEFAULT_TIMEOUT_MS, "risk_level": RISKS[-1]}
+    stand_ins["transport"] = "command" if fields.get("type") in COMMAND_TYPES else "api"
+    for key in [key for key in stand_ins if key not in fields]:
+        fields[key] = stand_ins[key]
+        notes.add(f"{key} was empty, and is now {fields[key]}")
+    fields["risk_level"] = _risk(fields["risk_level"])
+    if not isinstance(operations := row.get("operations") or [], list | dict):
+        raise RegistryError("its operations are not a list", "correct the row")
+    named = operations if isinstance(operations, list) else [{"name": k} | as_map(v) for k, v in operations.items()]
+    given = [each if isinstance(each, dict) else {"name": each} for each in named]
+    fields["operations"] = [_operation(each, fields["risk_level"], notes) for each in given]
+    _settle_risk(fields, given, notes)
+    _settle_groups(fields, notes, is_ours="sql_policy" in row or any("wire_name" in each for each in given))
+    _settle_wiring(fields, name, notes)
+    if fields.get("state") == "active":
+        del fields["state"]
+    elif fields.get("state") == "deprecated" and row.get("sunset_at"):
+        fields["sunset"] = _time(row["sunset_at"])
+    fields["adopted"] = _adopted(row, notes)
+    return {key: value for key, value in fields.items() if key != "technical_name" and value not in ({}, [])}
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _pruned(item) for key, item in value.items() if item is not None}
+    return [_pruned(item) for item in value if item is not None] if isinstance(value, list) else value
+
+
+def _risk(value: Any) -> str:
+    if (risk := str(value).upper()) not in RISKS:
+        raise RegistryError(f"{str(value)[:40]!r} is not a risk level", f"use one of {', '.join(RISKS)}")
+    return risk
+
+
+def _known(given: Json, model: type[BaseModel], where: str, notes: Notes) -> Json:
+    """Other keys become the user's own, so that they stay in sight."""
+    for key in given.keys() - model.model_fields.keys():
+        notes.add("nothing here reads or enforces these, so they were kept with x- in front", f"{where}.{key}")
+    return {key if key in model.model_fields else f"x-{key.removeprefix('x-')}": item for key, item in given.items()}
+
+
+def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
+    note = notes.about(str(given.get("name")))
+    kept = {_ALIASES.get(key, key): value for key, value in given.items() if value not in (None, "", [], {})}
+    operation = _known(without(kept, "wire_name", "meta", _CONFIRMS), Operation, "operations", notes)
+    operation["risk_level"] = _risk(operation.get("risk_level", tool_risk))
+    for side in ("input_schema", "output_schema"):
+        if isinstance(operation.get(side), dict):
+            operation[side] = schemas.mend(operation[side], note)
+    if "http" in operation:
+        operation["http"] = {k: v for k, v in _pruned(as_map(operation["http"])).items() if v and v != "json"}
+    order = ("name", "description", "risk_level", "scope", "http", "args", "input_schema", "output_schema")
+    return {key: operation[key] for key in (*order, *operation) if key in operation}
+
+
+def _settle_risk(fields: Json, given: list[Json], notes: Notes) -> None:
+    risks = [operation["risk_level"] for operation in fields["operations"]] or [fields["risk_level"]]
+    if not writes(fields["risk_level"]) and any(map(writes, risks)):
+        fields["risk_level"] = max(risks, key=RISKS.index)
+        notes.add(f"an operation writes, so the tool's risk_level rose to {fields['risk_level']}")
+    column = fields.pop(_CONFIRMS, None)
+    stated = [each.get(_CONFIRMS) for each in given] or [None]
+    # Our own export sets the column when any operation needs confirmation.
+    if column is True and True not in stated:
+        stated = [True] * len(stated)
+    needs = [
+        own if isinstance(own, bool) else writes(risk) if column is None else column is not False
+        for own, risk in zip(stated, risks, strict=True)
+    ]
+    defaults = list(map(writes, risks))
+    if any(need and not default for need, default in zip(needs, defaults, strict=True)):
+        fields[_CONFIRMS] = True
+    elif any(defaults) and not any(needs):
+        fields[_CONFIRMS] = False
+    if needs != [fields.get(_CONFIRMS, default) for default in defaults]:
+        notes.add("confirmation is set for a whole tool, so more of its operations now need it")
+
+
+def _settle_groups(fields: Json, notes: Notes, *, is_ours: bool) -> None:
+    for key in (key for key in _GROUPS if isinstance(fields.get(key), dict)):
+        model: Any = Tool.model_fields[key].annotation
+        defaults = model().model_dump()
+        group = _known(fields[key], model, key, notes)
+        fields[key] = {name: value for name, value in group.items() if value != defaults.get(name)}
+    if (level := as_map(fields.get("audit_policy")).get("level", "none")) not in ("none", "basic", "full"):
+        fields["audit_policy"]["level"] = "full"
+        notes.add(f"the audit level {level!r} is unknown here, and became full")
+    if (backoff := as_map(fields.get("retry_policy")).get("backoff", "none")) not in ("none", "fixed", "linear"):
+        del fields["retry_policy"]["backoff"]
+        notes.add(f"the backoff {backoff!r} is unknown here, and became exponential")
+    for key in () if fields.get("type") in COMMAND_TYPES else _GROUPS[3:]:
+        if any(as_map(fields.pop(key, None)).values()):
+            notes.add(f"{key} cannot bind a tool of type {fields.get('type')}, and was dropped")
+    network = as_map(fields.get("network_restrictions"))
+    if network.get("ingress_allowlist") == [] and fields.get("type") != "webhook_in" and not is_ours:
+        del network["ingress_allowlist"]
+    if network.get("egress_allowlist") == [] and (host := host_of(str(fields.get("endpoint", "")))):
+        token_url = as_map(as_map(fields.get("config")).get("auth")).get("token_url")
+        network["egress_allowlist"] = list(dict.fromkeys(filter(None, [host, host_of(str(token_url))])))
+        notes.add("an empty egress_allowlist would refuse every call, so it now names the endpoint's host")
+    for key, entries in () if is_ours else (network | as_map(fields.get("filesystem_restrictions"))).items():
+        if entries == []:
+            notes.add("an empty list allows nothing here; delete it if it meant no restriction", key)
+
+
+def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
+    """Wiring stays exactly as it is unless `check` would refuse it."""
+    runs_command = fields.get("type") in COMMAND_TYPES
+    if fields.pop(unused := "endpoint" if runs_command else "command", None):
+        notes.add(f"a tool of type {fields.get('type')} has no {unused}, so that was dropped")
+    config = {
+        key: value
+        for key, value in as_map(fields.get("config")).items()
+        if value or key not in ("args", "env", "headers", "auth")
+    }
+    variables = as_list(fields.get("required_env_vars"))
+    wiring = Wiring(name, notes)
+
+    def leaks(*values: Any) -> bool:
+        return any(any(secrets.find(value, variables)) for value in values)
+
+    command, arguments = str(fields.get("command", "")), [str(each) for each in as_list(config.get("args"))]
+    if command and (leaks(command, arguments) or re.match(r"[^\s/\\]+\s|.*\s-", command)):
+        wiring.command([command, *arguments], {})
+    if "endpoint" in fields and leaks(fields["endpoint"]):
+        wiring.url(str(fields["endpoint"]), {})
+    if leaks(config.get("env")):
+        wiring.environment({key: str(value) for key, value in as_map(config.pop("env")).items()})
+    if leaks(config.get("headers")):
+        wiring.headers({key: str(value) for key, value in as_map(config.pop("headers")).items()})
+    for key in [key for key in config if key not in Config.model_fields and leaks({key: config[key]})]:
+        del config[key]
+        notes.add("these keys of config hold a secret, and were dropped", key)
+    fields |= {key: wiring.fields[key] for key in ("command", "endpoint") if key in wiring.fields}
+    fields["config"] = merge(config, wiring.fields.get("config", {}))
+    if added := [each for each in wiring.fields.get("required_env_vars", ()) if each not in variables]:
+        fields["required_env_vars"] = variables + added
+
+
+def _time(value: Any) -> str:
+    try:
+        return format_time(parse_time(value))
+    except ValueError:
+        return str(value)
+
+
+def version_of(row: Json) -> tuple[int, ...] | None:
+    found = re.fullmatch(r"[vV]?([0-9]{1,9})(?:\.([0-9]{1,9}))?(?:\.([0-9]{1,9}))?([-+].*)?", str(row.get("version")))
+    return found and tuple(int(part or 0) for part in found.groups()[:3])
+
+
+def _adopted(row: Json, notes: Notes) -> Json:
+    given = {
+        key: str(row[key]) for key in ("version", "id", "created_at", "created_by") if row.get(key) not in (None, "")
+    }
+    if (version := version_of(row)) and (spelt := ".".join(map(str, version))) != given["version"]:
+        notes.add(f"the version {given['version']} was read as {spelt}")
+        given["version"] = spelt
+    given |= {"created_at": _time(given["created_at"])} if "created_at" in given else {}
+    try:
+        Adopted.model_validate(given)
+    except ValidationError as error:
+        for key, reason in ((str(each["loc"][0]), each["msg"]) for each in error.errors()):
+            notes.add(f"the {key} {json.dumps(given.pop(key))} {reason}, so the first build gives a new one")
+    return given
