@@ -18,6 +18,7 @@ from registry_compiler.model.guardrails import AuditPolicy
 # The code of a write that has begun. It stays if the gateway dies before the outcome is known.
 STARTED = "STARTED"
 _PAGE = 500
+_INSERT = audit.insert()
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def write(store: Store, record: Record, durable: bool) -> None:
 
 
 def add(database: sa.Connection, record: Record) -> int:
-    key = database.execute(audit.insert(), record.columns()).inserted_primary_key
+    key = database.execute(_INSERT, record.columns()).inserted_primary_key
     assert key is not None
     return int(key[0])
 

@@ -1,13 +1,14 @@
 """The path of one call: the runtime's decision, an expert's approval, the adapter, and the audit record."""
 
+import asyncio
 import logging
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import anyio
 from mcp.types import CallToolResult, TextContent
@@ -20,10 +21,10 @@ from registry_compiler.gateway.audit import Record, Subject, as_time
 from registry_compiler.gateway.store import Store, StoreError
 from registry_compiler.model.guardrails import AuditPolicy, writes
 from registry_compiler.runtime import Code, Decision, Registry
+from registry_compiler.runtime.access import Grant
 from registry_compiler.runtime.offer import META
 
 log = logging.getLogger(__name__)
-P = ParamSpec("P")
 T = TypeVar("T")
 
 OK = "OK"
@@ -62,6 +63,33 @@ class Exchange:
     reason: str = ""
     result: CallToolResult | None = None
 
+    @property
+    def grant(self) -> Grant | None:
+        """The rows that the decision rests on. Its public fields copy them, which would be a fifth of a call's cost."""
+        return None if self.decision is None else self.decision._grant
+
+    @property
+    def is_write(self) -> bool:
+        grant = self.grant
+        return grant is not None and (writes(grant.action.row.risk_level) or grant.binding.accessClass == "write")
+
+    @property
+    def is_forged(self) -> bool:
+        """Only a signed delivery may reach a `webhook_in` tool. A model that could call one could invent its events."""
+        return self.grant is not None and (self.grant.tool.type == "webhook_in") != (self.delivery is not None)
+
+    def target(self) -> Target:
+        assert self.decision is not None and self.grant
+        grant, policy, profile = self.grant, self.grant.tool.sql_policy, self.decision.sql_profile
+        return Target(
+            grant.tool,
+            grant.binding.parameters,
+            org=grant.binding.org,
+            credential=grant.credential,
+            through_nango=grant.binding.kind == "nango",
+            sql_policy=policy and policy.model_copy(update={"profiles": [profile] if profile else []}),
+        )
+
     def end(self, code: str, reason: str = "") -> None:
         self.code, self.reason = str(code), reason
 
@@ -73,35 +101,24 @@ class Exchange:
         return result
 
 
-def target_of(decision: Decision) -> Target:
-    tool, binding, policy = decision.tool, decision.binding, decision.sql_policy
-    assert tool and binding
-    chosen = [decision.sql_profile] if decision.sql_profile else []
-    return Target(
-        tool,
-        binding.parameters,
-        org=binding.org,
-        credential=decision.credential,
-        through_nango=binding.kind == "nango",
-        sql_policy=policy and policy.model_copy(update={"profiles": chosen}),
-    )
-
-
 class Gateway:
     def __init__(self, registry: Registry, store: Store, runner: Runner, approval_seconds: float) -> None:
         self.registry, self.store = registry, store
         self._runner, self._approval_seconds = runner, approval_seconds
-        self._threads = anyio.CapacityLimiter(_STORE_THREADS)
+        self._threads = ThreadPoolExecutor(_STORE_THREADS, "store")
 
-    async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Work on the store finishes even if the caller has gone, and never holds up the event loop."""
+    async def with_store(self, work: Callable[..., T], *args: object) -> T:
+        """Work on the store finishes even if the caller has gone. A store that may be slow gets a thread."""
+        if self.store.is_prompt:
+            return work(*args)
+        done = asyncio.get_running_loop().run_in_executor(self._threads, work, *args)
         with anyio.CancelScope(shield=True):
-            return await anyio.to_thread.run_sync(partial(work, *args, **kwargs), limiter=self._threads)
-        raise AssertionError("nothing cancels this scope")
+            await done
+        return done.result()
 
     async def call(self, exchange: Exchange) -> None:
         """Decide, run and audit. Every outcome is left in `exchange`."""
-        record, call = await self.in_thread(self._admit, exchange)
+        record, call = await self.with_store(self._admit, exchange)
         if call is None:
             return
         started, sent = time.perf_counter(), True
@@ -117,12 +134,12 @@ class Gateway:
             exchange.end("INTERNAL_ERROR", "the gateway failed, and its log says why; the call may have run")
         finally:
             record.duration_ms = round((time.perf_counter() - started) * 1000)
-            await self.in_thread(self._finish, exchange, record, call, sent)
+            await self.with_store(self._finish, exchange, record, call, sent)
 
     async def refuse(self, exchange: Exchange, code: str, reason: str) -> None:
         """End and audit an exchange that is refused for a cause outside the manifest."""
         exchange.end(code, reason)
-        await self.in_thread(self._audit, exchange, self._record(exchange))
+        await self.with_store(self._audit, exchange, self._record(exchange))
 
     def store_failed(self, exchange: Exchange, error: StoreError) -> None:
         log.error("%s", printable(str(error)))
@@ -141,25 +158,26 @@ class Gateway:
 
     def digest(self, exchange: Exchange) -> str:
         """What an approval or a confirmation is for. A binding that now leads elsewhere makes it another call."""
-        assert exchange.decision is not None
-        tool, binding = exchange.decision.tool, exchange.decision.binding
-        assert tool and binding
+        assert exchange.grant
+        tool, binding = exchange.grant.tool, exchange.grant.binding
         who = (self.registry.header.registry, tool.environment, exchange.caller.org, exchange.caller.name)
         where = (tool.id, tool.endpoint, binding.parameters, binding.credentialRef)
         return approvals.digest_of(who, where, exchange.operation, exchange.arguments)
 
     def _admit(self, exchange: Exchange) -> tuple[Record, Call | None]:
         exchange.end(audit.STARTED)
-        self.decide(exchange)
-        record, call = self._record(exchange), None
+        record = call = None
         try:
+            self.decide(exchange, dry_run=False)
+            record = self._record(exchange)
             call = self._allowed_call(exchange, record)
-            if call and _is_write(exchange):
+            if call and exchange.is_write:
                 self._describe(exchange, record, call)
                 audit.write(self.store, record, durable=True)
         except StoreError as error:
             self.store_failed(exchange, error)
             call = None
+        record = record or self._record(exchange)
         if call is None:
             self._finish(exchange, record, None, sent=False)
         return record, call
@@ -167,7 +185,7 @@ class Gateway:
     def _allowed_call(self, exchange: Exchange, record: Record) -> Call | None:
         decision = exchange.decision
         assert decision is not None
-        if decision.code is Code.APPROVAL_REQUIRED and _comes_the_right_way(exchange):
+        if decision.code is Code.APPROVAL_REQUIRED and not exchange.is_forged:
             digest = self.digest(exchange)
             if not self._take_approval(exchange, record, digest):
                 return None
@@ -175,23 +193,21 @@ class Gateway:
             if decision.allowed and self.digest(exchange) != digest:
                 exchange.end(Code.APPROVAL_REQUIRED, "the manifest changed during the call; call again")
                 return None
-        elif decision.allowed and decision.binding and decision.binding.constraints.rateLimitPerHour:
-            decision = self.decide(exchange, dry_run=not _comes_the_right_way(exchange))
-        if not _comes_the_right_way(exchange):
+        if exchange.is_forged:
             exchange.end(Code.TOOL_NOT_ALLOWED, f"{exchange.tool} receives webhooks, and cannot be called")
         elif not decision.allowed:
             exchange.end(decision.code, decision.reason)
         else:
-            assert decision.operation
-            call = Call(target_of(decision), decision.operation, exchange.arguments)
+            assert exchange.grant
+            call = Call(exchange.target(), exchange.grant.action.row, exchange.arguments)
             if exchange.delivery:
                 call.id, call.body = exchange.delivery.id, exchange.delivery.body
             return call
         return None
 
     def _take_approval(self, exchange: Exchange, record: Record, digest: str) -> bool:
-        assert exchange.decision is not None and exchange.decision.operation
-        risk = exchange.decision.operation.risk_level
+        assert exchange.grant
+        risk = exchange.grant.action.row.risk_level
         request = approvals.take_or_park(self.store, record, digest, risk, exchange.arguments, self._approval_seconds)
         if request is None:
             exchange.end(
@@ -226,7 +242,7 @@ class Gateway:
         return Record(subject, policy or AuditPolicy())
 
     def _audit(self, exchange: Exchange, record: Record, call: Call | None = None) -> None:
-        is_write = call is not None and _is_write(exchange)
+        is_write = call is not None and exchange.is_write
         if record.policy.level == "none" and exchange.code in _OUTCOMES and not is_write:
             return
         self._describe(exchange, record, call)
@@ -237,7 +253,7 @@ class Gateway:
 
     def _describe(self, exchange: Exchange, record: Record, call: Call | None) -> None:
         """Put in the record what its policy asks for, and no secret."""
-        policy, details, decision = record.policy, record.details, exchange.decision
+        policy, details = record.policy, record.details
         record.code = exchange.code
         if exchange.reason and (policy.level == "full" or exchange.code not in _OUTCOMES):
             details["reason"] = exchange.reason
@@ -251,20 +267,8 @@ class Gateway:
             )
         if policy.include_args:
             details["arguments"] = exchange.arguments
-            if decision is not None and decision.tool:
-                target = call.target if call else target_of(decision)
+            if exchange.grant:
+                target = call.target if call else exchange.target()
                 with suppress(CallError):
                     target.variables()  # which reads the secrets
                 details["arguments"] = target.secrets.redact(exchange.arguments)
-
-
-def _is_write(exchange: Exchange) -> bool:
-    decision = exchange.decision
-    assert decision is not None and decision.operation and decision.binding
-    return writes(decision.operation.risk_level) or decision.binding.accessClass == "write"
-
-
-def _comes_the_right_way(exchange: Exchange) -> bool:
-    """Only a signed delivery reaches a `webhook_in` tool. A model that could call one could forge its events."""
-    tool = None if exchange.decision is None else exchange.decision.tool
-    return tool is None or (tool.type == "webhook_in") == (exchange.delivery is not None)

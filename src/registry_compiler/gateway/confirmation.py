@@ -47,9 +47,8 @@ async def call_with_confirmation(
 
 
 def _question(exchange: Exchange) -> str:
-    assert exchange.decision is not None
-    tool, operation = exchange.decision.tool, exchange.decision.operation
-    assert tool and operation
+    assert exchange.grant
+    tool, operation = exchange.grant.tool, exchange.grant.action.row
     arguments = json.dumps(exchange.arguments, indent=2, ensure_ascii=False).split("\n")
     lines = [f"Run {operation.name} of {tool.visible_name} ({operation.risk_level}) with these arguments?", *arguments]
     return "\n".join(map(printable, lines))
@@ -65,7 +64,7 @@ async def _ask_now(context: ServerRequestContext, exchange: Exchange) -> str:
 
 async def _ask_in_result(gateway: Gateway, exchange: Exchange) -> InputRequiredResult:
     nonce = secrets.token_urlsafe(16)
-    await gateway.in_thread(open_ticket, gateway.store, _ticket(gateway, exchange, nonce), ANSWER_SECONDS)
+    await gateway.with_store(open_ticket, gateway.store, _ticket(gateway, exchange, nonce), ANSWER_SECONDS)
     request = ElicitRequest(params=ElicitRequestFormParams(message=_question(exchange), requested_schema=_NO_FIELDS))
     return InputRequiredResult(input_requests={_KEY: request}, request_state=nonce)
 
@@ -75,7 +74,7 @@ async def _answer_given(gateway: Gateway, exchange: Exchange, params: CallToolRe
     answer = (params.input_responses or {}).get(_KEY)
     if not isinstance(answer, ElicitResult) or gateway.decide(exchange).code is not Code.CONFIRMATION_REQUIRED:
         return None
-    asked = await gateway.in_thread(close_ticket, gateway.store, _ticket(gateway, exchange, params.request_state))
+    asked = await gateway.with_store(close_ticket, gateway.store, _ticket(gateway, exchange, params.request_state))
     return answer.action if asked else None
 
 

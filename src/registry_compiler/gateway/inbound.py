@@ -15,7 +15,7 @@ from registry_compiler.adapters.call import CallError
 from registry_compiler.adapters.webhooks import fault_in_signature
 from registry_compiler.diagnostics import printable
 from registry_compiler.gateway.approvals import digest_of
-from registry_compiler.gateway.calls import OK, Caller, Delivery, Exchange, Gateway, target_of
+from registry_compiler.gateway.calls import OK, Caller, Delivery, Exchange, Gateway
 from registry_compiler.gateway.store import StoreError
 from registry_compiler.gateway.tickets import close_ticket, open_ticket
 from registry_compiler.model.guardrails import NetworkRestrictions
@@ -86,7 +86,7 @@ class Inbound:
         if not await _admits(tool.network_restrictions, sender):
             raise _TurnedAway(403, "SENDER_NOT_ALLOWED", f"{sender} is not on the ingress allowlist")
         try:
-            fault = fault_in_signature(target_of(decision), request.headers, body)
+            fault = fault_in_signature(exchange.target(), request.headers, body)
         except CallError as error:
             raise _TurnedAway(503, error.code, "try again later", str(error)) from None
         if fault:
@@ -104,7 +104,7 @@ class Inbound:
         assert exchange.delivery and decision.tool
         key = digest_of(header.registry, header.environment, exchange.caller.org, exchange.tool, exchange.delivery.id)
         # If this process dies, the ticket runs out and the sender's next attempt gets through.
-        state = await gateway.in_thread(open_ticket, gateway.store, key, decision.tool.timeout_ms / 1000 + 60)
+        state = await gateway.with_store(open_ticket, gateway.store, key, decision.tool.timeout_ms / 1000 + 60)
         if state == "done":
             await gateway.refuse(exchange, "DUPLICATE", f"{exchange.delivery.id} was already delivered")
         elif state == "open":
@@ -112,7 +112,7 @@ class Inbound:
         else:
             await gateway.call(exchange)
             try:
-                await gateway.in_thread(close_ticket, gateway.store, key, REMEMBER_SECONDS * (exchange.code == OK))
+                await gateway.with_store(close_ticket, gateway.store, key, REMEMBER_SECONDS * (exchange.code == OK))
             except StoreError as error:
                 log.error("%s", printable(str(error)))
 

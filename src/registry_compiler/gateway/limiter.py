@@ -15,6 +15,7 @@ _BLOCKING = (
     .offset(sa.bindparam("skip"))
     .limit(1)
 )
+_COUNT = rate_calls.insert()
 
 
 class StoreLimiter:
@@ -26,5 +27,5 @@ class StoreLimiter:
         with self._store.transaction(lock=key, durable=False) as database:
             if ends := database.scalar(_BLOCKING, {"key": key, "now": moment, "skip": limit - 1}):
                 return float(ends - moment)
-            database.execute(rate_calls.insert(), {"key": key, "expires_at": moment + WINDOW_SECONDS})
+            database.execute(_COUNT, {"key": key, "expires_at": moment + WINDOW_SECONDS})
             return 0

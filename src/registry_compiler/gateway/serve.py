@@ -93,7 +93,7 @@ async def serve(registry: Registry, store: Store, front: Front, approval_seconds
         gateway = Gateway(registry, store, runner, approval_seconds)
         server = McpServer(gateway, front.caller_of)
         tasks.start_soon(server.watch)
-        tasks.start_soon(_prune, gateway)
+        tasks.start_soon(_prune, store)
         try:
             await front.serve(gateway, server)
         except RegistryError as error:
@@ -103,10 +103,10 @@ async def serve(registry: Registry, store: Store, front: Front, approval_seconds
         raise failure
 
 
-async def _prune(gateway: Gateway) -> None:
+async def _prune(store: Store) -> None:
     while True:
         try:
-            await gateway.in_thread(gateway.store.prune)
+            await anyio.to_thread.run_sync(store.prune)
         except StoreError as error:
             log.error("%s", printable(str(error)))
         await anyio.sleep(PRUNE_SECONDS)

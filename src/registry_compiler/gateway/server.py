@@ -45,6 +45,7 @@ class McpServer(Server[Any]):
             # Only the body's arguments are judged and passed on, so their copies in headers need no check.
             get_tool_input_schema=lambda name: None,
         )
+        self.middleware.clear()  # the SDK's tracing, for which `serve` sets up no exporter
         self.add_notification_handler("notifications/initialized", NotificationParams, self._tell_of_changes)
 
     def create_initialization_options(self, *args: Any, **kwargs: Any) -> InitializationOptions:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import select
 import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,7 +36,7 @@ class Stdio:
         )
         hint = "" if count else "; check --org, and give the scopes that its tools need with --scope"
         log.info("on standard input for %s of %s; operations offered: %d%s", caller.name, caller.org, count, hint)
-        lines: Any = _lines()
+        files: tuple[Any, Any] = _lines(), _Output()
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with anyio.create_task_group() as tasks:
 
@@ -43,9 +45,23 @@ class Stdio:
                     tasks.cancel_scope.cancel()
 
                 tasks.start_soon(stop_on_signal)
-                async with stdio_server(lines) as (incoming, outgoing):
+                async with stdio_server(*files) as (incoming, outgoing):
                     await server.run(incoming, outgoing, server.create_initialization_options())
                 tasks.cancel_scope.cancel()
+
+
+class _Output:
+    """The SDK's writer goes through a thread twice for each message. A short one that cannot block needs none."""
+
+    async def write(self, text: str) -> None:
+        data = text.encode()
+        if len(data) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
+            os.write(1, data)
+        else:
+            await anyio.to_thread.run_sync(lambda: (sys.stdout.buffer.write(data), sys.stdout.buffer.flush()))
+
+    async def flush(self) -> None:
+        pass
 
 
 async def _lines() -> AsyncIterator[str]:

@@ -3,6 +3,7 @@
 Times are seconds since 1970. Every table has `expires_at`, after which `prune` deletes the row.
 """
 
+import math
 import os
 import sqlite3
 import time
@@ -19,6 +20,8 @@ from registry_compiler.diagnostics import RegistryError
 
 VERSION = 1
 WAIT_SECONDS = 5
+_DISTRUST_SECONDS = 60
+_PRUNE_BATCH = 1000
 
 _metadata = sa.MetaData()
 
@@ -72,7 +75,13 @@ class Store:
         else:
             self.name = place.removeprefix("sqlite:///")
             self._engine = _sqlite(Path(self.name).expanduser(), create)
+        self._failed_at = -math.inf
         self._check_version(create)
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether to expect an answer in less time than handing the work to a thread would take."""
+        return not self._postgres and time.monotonic() > self._failed_at + _DISTRUST_SECONDS
 
     def _check_version(self, create: bool) -> None:
         with self.transaction(lock="version") as database:
@@ -95,20 +104,28 @@ class Store:
         try:
             with self._engine.begin() as database:
                 if not self._postgres:
-                    database.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    if database.info.get("durable") != durable:
+                        database.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                        database.info["durable"] = durable
                     if lock:
                         database.exec_driver_sql("BEGIN IMMEDIATE")
                 elif lock:
                     database.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
                 yield database
         except SQLAlchemyError as error:
+            self._failed_at = time.monotonic()
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise StoreError(f"the store {self.name} failed: {cause}", "check --store and its database") from None
 
     def prune(self) -> None:
+        """In small steps, since calls wait while SQLite is written."""
         for table in (approvals, audit, rate_calls, tickets):
-            with self.transaction(durable=False) as database:
-                database.execute(table.delete().where(table.c.expires_at <= time.time()))
+            due = sa.select(table.c.expires_at).where(table.c.expires_at <= time.time()).limit(_PRUNE_BATCH)
+            while True:
+                with self.transaction(lock="prune", durable=False) as database:
+                    if not database.execute(table.delete().where(table.c.expires_at.in_(due))).rowcount:
+                        break
+                time.sleep(0.01)
 
     def __enter__(self) -> Self:
         return self
