@@ -3,20 +3,7 @@
 import subprocess
 from pathlib import Path
 
-WORDS = [
-    "order",
-    "invoice",
-    "customer",
-    "shipment",
-    "refund",
-    "product",
-    "ticket",
-    "report",
-    "account",
-    "region",
-    "status",
-    "amount",
-]
+WORDS = ("order", "invoice", "customer", "shipment", "refund", "product", "ticket", "report", "account", "region")
 ORGS = 50
 
 

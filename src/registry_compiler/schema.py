@@ -1,6 +1,7 @@
 """The one way to compile a JSON Schema: nothing is fetched, `format` is not asserted, patterns run in linear time."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -52,6 +53,21 @@ def compile_schema(schema: Any) -> Validator:
         raise SchemaError(error.message, tuple(error.instance_path)) from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(str(error), ()) from None
+
+
+@lru_cache(maxsize=4096)
+def matcher(pattern: str) -> Validator | None:
+    """None for a pattern that cannot be compiled."""
+    try:
+        return compile_schema({"type": "string", "pattern": pattern})
+    except SchemaError:
+        return None
+
+
+def fits(pattern: str, value: str | None) -> bool:
+    """Whether the whole value matches."""
+    whole = matcher(f"^(?:{pattern})$")
+    return whole is not None and whole.is_valid(value)
 
 
 def subschemas(schema: Any, at: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

@@ -75,6 +75,7 @@ CASES = [
     ),
     case("plain-http", "use https", {"endpoint": "http://api.example.com"}),
     case("confirmation-off", "search", {"risk_level": "WRITE", "requires_human_confirmation": False}),
+    case("shared-adopted-id", "overrides", {"environment": ["dev", "prod"], "adopted": {"id": ID}}),
     case("unused-sunset", "state: deprecated", {"sunset": "2030-01-01"}),
     case("misspelt-config-key", "did you mean 'statement_allowlist'?", sql(statement_allow_list=["SELECT"])),
     case("unknown-config-key", "'colour'", {"config": {"colour": "red"}}),

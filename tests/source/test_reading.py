@@ -26,6 +26,7 @@ SAVED = {
     "comments": ("# é\n" + TEXT.replace("\n", "  # note\n")).encode(),
     "no last newline": TEXT.rstrip().encode(),
     "own fields": f"x-owner: {{team: a}}\n{TEXT}".replace("- name: search", "- x-a: 1\n  name: search").encode(),
+    "whole number with a point": TEXT.replace("5000", "5000.0").encode(),
     "blank optional": f"{TEXT}state_reason:\nconfig:\n".encode(),
 }
 
@@ -87,6 +88,10 @@ REFUSED = {
     "open quote": ("a: 'x\nb: 1\n", "syntax", 1, "never closed"),
     "control": ("é: 1\nb: \x07", "syntax", 2, "control character"),
     "latin-1": ("a: 1\nb: café".encode("latin-1"), "syntax", 2, "not UTF-8"),
+    "fence": ("```yaml\na: 1\n```", "syntax", 1, "code fence"),
+    "no-break space": ("a: 1\nb:\xa02\nc: 3", "syntax", 2, "no-break space"),
+    "no-break space first": ("a:\xa01\nb: 2", "syntax", 1, "no-break space"),
+    "no space": ("a: 1\nb:2\nc: 3", "syntax", 2, "no space follows"),
     "template": ("a: {{ b }}", "syntax", 1, "a key is a list or a map"),
     "empty": ("# all commented out\n", "invalid-value", 1, "defines nothing"),
 }

@@ -35,19 +35,22 @@ def check(workspace: Workspace, now: datetime) -> list[Diagnostic]:
     """History is read only when a rule needs it."""
     snapshot = workspace.snapshot
     if slugs := [slug for slug in snapshot.by_slug if needs_history(snapshot, slug)]:
-        return _compile(workspace, now, slugs).diagnostics
+        return compile_leniently(workspace, now, slugs).diagnostics
     return workspace.shown(judge(snapshot, snapshot.by_slug, {}, snapshot.tool_slugs()))
 
 
 def compile_tree(workspace: Workspace, now: datetime, *, fetch: bool = False) -> Compiled:
     """Raises InvalidRegistry."""
-    compiled = _compile(workspace, now, None, fetch)
+    compiled = compile_leniently(workspace, now, None, fetch)
     if has_errors(compiled.diagnostics):
         raise InvalidRegistry(compiled.diagnostics)
     return compiled
 
 
-def _compile(workspace: Workspace, now: datetime, slugs: Iterable[str] | None, fetch: bool = False) -> Compiled:
+def compile_leniently(
+    workspace: Workspace, now: datetime, slugs: Iterable[str] | None, fetch: bool = False
+) -> Compiled:
+    """Errors are among the diagnostics. The ledgers hold `slugs`, or every slug for None."""
     snapshot, settings = workspace.snapshot, workspace.snapshot.settings
     if any(parsed.problems for parsed in snapshot.files if parsed.path.startswith("keys/")):
         # The release cannot be verified, and saying only that would hide the cause.

@@ -112,6 +112,7 @@ class _Judge:
         first: dict[str, Placed[Tool]] = {}
         for definition in self.snapshot.tools(slug):
             yield from self.definition(definition, TOOL_CHECKS)
+            yield from definition.origin.run(registry.shared_adopted_id, definition)
             homes = {name: placed for name in self.environments if (placed := definition.within(name))}
             for name, placed in homes.items():
                 if first.setdefault(name, placed) is not placed:

@@ -12,7 +12,7 @@ from registry_compiler.model.sql_policy import READING_STATEMENTS, SqlPolicy
 from registry_compiler.model.tool import host_of
 from registry_compiler.model.wiring import Config, fill
 from registry_compiler.runtime.rows import Action, Major, Raw, Rows, Unreadable, parse
-from registry_compiler.schema import SchemaError, compile_schema
+from registry_compiler.schema import fits, matcher
 
 
 @dataclass(slots=True)
@@ -117,11 +117,9 @@ def _unfit_parameter(tool: ToolRow, binding: BindingRow) -> str | None:
     """The compiler checks parameters against the major that serves a binding, but a call may ask for another."""
     values = tool.parameter_values(binding.parameters)
     for name, parameter in tool.parameters.items():
-        try:
-            pattern = compile_schema({"type": "string", "pattern": f"^(?:{parameter.pattern})$"})
-        except SchemaError:
-            raise Unreadable(f"the pattern of the parameter {name} cannot be compiled") from None
-        if not pattern.is_valid(values.get(name)):
+        if matcher(parameter.pattern) is None:
+            raise Unreadable(f"the pattern of the parameter {name} cannot be compiled")
+        if not fits(parameter.pattern, values.get(name)):
             return (
                 f"the binding has no value for the parameter {name} that {tool.technical_name} {tool.version} accepts"
             )

@@ -22,6 +22,7 @@ STRAY_FILE = Rule("stray-file", Severity.ERROR, "A file that looks like part of 
 INVALID_KEY = Rule("invalid-key", Severity.ERROR, "keys/ holds only Ed25519 public keys in PEM form.")
 
 _ORG = re.compile(r"\w[\w.@-]{0,127}")
+_NAME = re.compile(r"[a-z0-9_-]{1,64}")
 _NAME_LINE = re.compile(r"""(?:technical_name|toolSlug)["']?[ \t]*:[ \t]*["']?([a-z0-9_-]{1,64})""")
 _LAYOUT = "use tools/NAME.yaml, bindings/ORG/NAME.yaml or credentials/ORG.yaml"
 
@@ -101,8 +102,10 @@ def _tool(parsed: Parsed, document: Document, data: Any) -> None:
     if not isinstance(data, dict):
         raise Flaw(INVALID_VALUE, "a tool's file must be one map of fields", 0, "give each tool its own file")
     origin = Origin(document)
-    slug = slug_of(str(data.get("technical_name", ""))).lower()
-    parsed.slugs = {slug} if slug else set()
+    name = data.get("technical_name")
+    name = origin.spelling(("technical_name",)) if isinstance(name, int | float) else name
+    if isinstance(name, str) and _NAME.fullmatch(guess := name.strip().lower()):
+        parsed.slugs = {slug_of(guess)}
     parsed.tool = define(Tool, _tidy(parsed, origin, data), origin, parsed.problems)
     # No runtime could serve a tool that fails these, so in a past commit they make the file unreadable.
     for placed in parsed.tool.variants():

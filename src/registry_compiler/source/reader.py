@@ -40,6 +40,10 @@ _NUMBER = re.compile(
 )
 _CORE = "tag:yaml.org,2002:"
 _TAGS: dict[str, Any] = {"null": type(None), "bool": bool, "int": int, "float": int | float, "map": dict, "seq": list}
+_TYPING_SLIPS = (
+    (re.compile(r"^[ -]*(?:\w+:)?\xa0", re.MULTILINE), "this is a no-break space", "replace it with an ordinary space"),
+    (re.compile(r"^[ -]*\w+:(?=[^\s/])", re.MULTILINE), "no space follows this colon", "write `key: value`"),
+)
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
@@ -75,7 +79,7 @@ def read(data: bytes, *, is_json: bool = False) -> tuple[Any, list[Flaw]]:
         value = builder.document()
     except yaml.YAMLError as error:
         flaw = _syntax_flaw(error, text)
-        if is_json and flaw.rule is SYNTAX:
+        if is_json and flaw.rule is SYNTAX and not text.startswith("```"):
             _load_json(text)
         raise flaw from None
     return (_load_json(text) if is_json else value), builder.flaws
@@ -109,15 +113,19 @@ def _syntax_flaw(error: yaml.YAMLError, text: str) -> Flaw:
         offset = len(text.encode()[: getattr(error, "position", 0)].decode(errors="ignore"))
         return Flaw(SYNTAX, f"the file holds the control character {text[offset : offset + 1]!r}", offset, "delete it")
     offset, problem, context = error.problem_mark.index, error.problem or "", error.context or ""
-    line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
+    start = text.rfind("\n", 0, offset) + 1
+    line = text[start:].partition("\n")[0]
     opened = error.context_mark.index if error.context_mark else offset
     if "nesting depth" in problem:
         return Flaw(TOO_LARGE, f"this is nested more than {MAX_DEPTH} deep", offset, "flatten it, or use $defs")
     if "tab" in problem or text[offset : offset + 1] == "\t":
         return Flaw(SYNTAX, "a tab is used for indentation", offset, "indent with spaces")
-    if "\xa0" in line:
-        offset = text.rfind("\n", 0, offset) + 1 + line.index("\xa0")
-        return Flaw(SYNTAX, "this is a no-break space", offset, "replace it with an ordinary space")
+    if line.startswith("```"):
+        return Flaw(SYNTAX, "this is a Markdown code fence", offset, "delete the lines that start with ```")
+    for pattern, message, fix in _TYPING_SLIPS:
+        # The parser stumbles on the line of such a slip, or on the next one that has a key.
+        if slip := pattern.search(text, max(text.rfind("\n", 0, max(min(opened, start) - 1, 0)), 0), start + len(line)):
+            return Flaw(SYNTAX, message, slip.end() - 1, fix)
     if "alias" in context:
         return Flaw(SYNTAX, "a value that starts with * is read as an alias", opened, "quote it: '*.example.com'")
     if "quoted" in context and "escape" in problem:

@@ -1,7 +1,10 @@
 """Data to a model, with pydantic's errors put in words that name a fix."""
 
+import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from typing import Any, TypeVar, get_args
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,6 +21,9 @@ DERIVED_FIELD = Rule("derived-field", Severity.ERROR, "Ids, versions and their d
 MISSING_FIELD = Rule("missing-field", Severity.ERROR, "The field has no safe default.")
 INVALID_VALUE = Rule("invalid-value", Severity.ERROR, "The value is not of the type or range that the field takes.")
 
+MAX_PROBLEMS = 500
+
+_TEXT_ERRORS = ("string_type", "invalid")
 _DERIVED = ("id", "version", "created_at", "updated_at", "created_by")
 _EXPECTED = {
     "string_type": ("text", "put it in quotes"),
@@ -46,13 +52,20 @@ def validate(
         return model.model_validate(data), []
     except ValidationError as failure:
         errors = failure.errors(include_url=False)
-    if unquoted := [e["loc"] for e in errors if e["type"] in ("string_type", "invalid") and _is_number(e["input"])]:
-        for at in unquoted:
-            data = _replaced(data, at, spelling(at))
+    respelt = {e["loc"]: spelling(e["loc"]) for e in errors if e["type"] in _TEXT_ERRORS and _is_number(e["input"])}
+    whole = {e["loc"]: int(e["input"]) for e in errors if e["type"] == "int_type" and _is_whole(e["input"])}
+    if respelt or whole:
+        data = json.loads(json.dumps(data))  # a copy in which aliases share nothing
+        for (*parents, last), value in (*respelt.items(), *whole.items()):
+            reduce(getitem, parents, data)[last] = value
         return validate(model, data, spelling)
-    meant = {error["loc"]: _meant(model, error["loc"]) for error in errors if error["type"] == "extra_forbidden"}
+    shown = errors[:MAX_PROBLEMS]
+    meant = {error["loc"]: _meant(model, error["loc"]) for error in shown if error["type"] == "extra_forbidden"}
     misspelt = [(*at[:-1], name) for at, name in meant.items() if name]
-    problems = [_explain(model, e) for e in errors if not (e["type"] == "missing" and e["loc"] in misspelt)]
+    problems = [_explain(model, e) for e in shown if not (e["type"] == "missing" and e["loc"] in misspelt)]
+    if hidden := errors[MAX_PROBLEMS:]:
+        finding = Finding(f"{len(hidden)} more problems are not shown", hidden[0]["loc"], "mend the others first")
+        problems.append((INVALID_VALUE, finding))
     return _partial(model, data, [error["loc"] for error in errors] + misspelt), problems
 
 
@@ -60,12 +73,8 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float)
 
 
-def _replaced(data: Any, at: KeyPath, value: str) -> Any:
-    if not at:
-        return value
-    copy = data.copy()
-    copy[at[0]] = _replaced(data[at[0]], at[1:], value)
-    return copy
+def _is_whole(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer()
 
 
 def _models_in(annotation: Any) -> Iterator[type[Model]]:
@@ -174,10 +183,10 @@ def _partial(model: type[M], data: dict[str, Any], failed: Sequence[KeyPath]) ->
     inside = [at[1:] for at in failed if at[0] == "operations"]
     if inside and "operations" in model.model_fields and all(len(at) > 1 for at in inside):
         broken.remove("operations")
-        fields["operations"] = [
-            _partial(Operation, operation, [at[1:] for at in inside if at[0] == index])
-            for index, operation in enumerate(data["operations"])
-        ]
+        by_index = defaultdict(list)
+        for index, *at in inside:
+            by_index[index].append(tuple(at))
+        fields["operations"] = [_partial(Operation, each, by_index[n]) for n, each in enumerate(data["operations"])]
     instance: M = _with_gaps(model).model_construct(**fields)
     for name in broken:
         instance.__dict__.pop(str(name), None)

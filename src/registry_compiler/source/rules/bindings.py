@@ -7,6 +7,7 @@ from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import fill
+from registry_compiler.schema import fits
 from registry_compiler.source import secrets
 from registry_compiler.source.rules import schemas, tools
 
@@ -115,7 +116,7 @@ def missing_parameter(binding: Binding, tool: Tool) -> Iterator[Finding]:
 @schemas.invalid_pattern.also
 def invalid_parameter(binding: Binding, tool: Tool) -> Iterator[Finding]:
     for name, value in binding.parameters.items():
-        if (parameter := tool.parameters.get(name)) and not schemas.fits(parameter.pattern, value):
+        if (parameter := tool.parameters.get(name)) and not fits(parameter.pattern, value):
             yield Finding(f"{name} does not match {parameter.pattern}", ("parameters", name), "change the value")
 
 

@@ -53,6 +53,16 @@ def unused_override(definition: Definition[Any], known: Collection[str]) -> Iter
             yield Finding(f"the override for {name} is not used", ("overrides", name), fix, on_key=True)
 
 
+@rule("shared-adopted-id", Severity.WARNING)
+def shared_adopted_id(definition: Definition[Tool]) -> Iterator[Finding]:
+    """An id names one row, so a table that holds several environments cannot take it twice."""
+    tools_by_environment = filter(None, map(definition.within, definition.environments or ()))
+    ids = [adopted.id for placed in tools_by_environment if (adopted := placed.value.adopted) and adopted.id]
+    if len(set(ids)) < len(ids):
+        fix = "move the id under overrides, for the environment that had it"
+        yield Finding("several environments adopt this id", ("adopted", "id"), fix)
+
+
 @rule("duplicate-tool", Severity.ERROR)
 def duplicate_tool(tool: Tool, first: Placed[Tool]) -> Iterator[Finding]:
     """A name is a tool's identity in an environment."""

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,7 +10,7 @@ from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
 from registry_compiler.model.tool import Tool, slug_of, wire_name
-from registry_compiler.schema import SchemaError, Validator, compile_schema, subschemas
+from registry_compiler.schema import SchemaError, compile_schema, fits, matcher, subschemas
 
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _PATTERN_FIX = "correct it; patterns run in linear time, so they have no look-around and no back-references"
@@ -114,20 +113,6 @@ def _bad_reference(target: str, at: KeyPath, schema: dict[str, Any]) -> Finding:
     ]
     fix = did_you_mean(target, known, "define it under $defs in this same schema")
     return Finding(f"{target} names nothing in this schema", at, fix)
-
-
-@lru_cache(maxsize=4096)
-def matcher(pattern: str) -> Validator | None:
-    try:
-        return compile_schema({"pattern": pattern})
-    except SchemaError:
-        return None
-
-
-def fits(pattern: str, value: str) -> bool:
-    """Whether the whole value matches."""
-    whole = matcher(f"^(?:{pattern})$")
-    return whole is not None and whole.is_valid(value)
 
 
 @rule("invalid-parameter", Severity.ERROR)
