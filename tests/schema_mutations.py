@@ -10,7 +10,20 @@ TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"]
 NUMBERS = [-1, 0, 0.5, 1, 1.5, 2, 3, 4, 6]
 STRINGS = ["", "a", "b", "ab", "ba", "abc", "1", "a1", "A", "aaaa"]
 SCALARS = [*NUMBERS, *STRINGS, True, False, None]
-PATTERNS = ["^a", "a$", "b", "^[a-z]+$", "^[a-z0-9]*$", "^(a|b)$", "^.{2,3}$", "[0-9]", "^a*$", "^[^b]*$", "^(ab?)+c?$"]
+# No dots: Python's matches line separators, and JSON Schema's does not.
+PATTERNS = [
+    "^a",
+    "a$",
+    "b",
+    "^[a-z]+$",
+    "^[a-z0-9]*$",
+    "^(a|b)$",
+    r"^[\s\S]{2,3}$",
+    "[0-9]",
+    "^a*$",
+    "^[^b]*$",
+    "^(ab?)+c?$",
+]
 
 
 class Schemas:

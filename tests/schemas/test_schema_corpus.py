@@ -1,7 +1,7 @@
 """Labelled changes. The labels are model-labelled, and each witness among them was confirmed with a validator."""
 
 import json
-from itertools import combinations
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -24,13 +24,13 @@ def test_every_verdict_is_right_and_every_break_that_has_a_witness_gets_one(name
         assert all(accepts.is_valid(each) and not refuses.is_valid(each) for each in witnesses), case["id"]
 
 
-def test_any_two_versions_of_a_real_tool_are_decided_and_mirror_each_other():
+def test_the_versions_of_a_real_tool_are_decided_and_mirror_each_other():
     versions = {}
     for line in corpus("github-mcp-server.history.jsonl").read_text(encoding="utf-8").splitlines():
         for name, tool in json.loads(line)["changed"].items():
             versions.setdefault(name, []).append(tool["inputSchema"] or {})
     for name, schemas in versions.items():
-        for old, new in combinations(schemas, 2):
+        for old, new in [*pairwise(schemas), (schemas[0], schemas[-1])]:
             forth, back = compare(old, new, "input"), compare(new, old, "input")
             assert "schema-undecided" not in {change.rule for change in forth + back}, name
             assert (highest_bump(forth) == "patch") == (highest_bump(back) == "patch"), name

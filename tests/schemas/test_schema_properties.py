@@ -8,6 +8,8 @@ import random
 import re
 from collections import Counter
 
+import pytest
+
 from registry_compiler.changes.change import highest_bump
 from registry_compiler.changes.schemas import compare
 from registry_compiler.changes.schemas.patterns import find_text, matcher
@@ -17,13 +19,13 @@ from schema_mutations import Schemas, counterexample, validator
 EDITS = int(os.environ.get("SCHEMA_EDITS", "600"))
 
 
-def test_nothing_called_compatible_has_a_counterexample_and_every_witness_is_one():
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_nothing_called_compatible_has_a_counterexample_and_every_witness_is_one(side):
     tally = Counter()
-    for seed in range(EDITS):
+    for seed in range(side == "output", EDITS, 2):
         schemas = Schemas(random.Random(seed))
         first = schemas.document()
         old, new = (first, schemas.mutated(first))[:: 1 if seed % 4 < 2 else -1]
-        side = ("input", "output")[seed % 2]
         sender, receiver = (old, new) if side == "input" else (new, old)
         changes = compare(old, new, side)
         tally[bump := highest_bump(changes)] += 1
@@ -40,9 +42,9 @@ def test_nothing_called_compatible_has_a_counterexample_and_every_witness_is_one
             tally["found by brute force"] += bool(counterexample(schemas, sender, receiver, side))
     print(dict(tally))
     # The test means something only if the edits go both ways and brute force can find what is there.
-    assert min(tally["major"], tally["minor"], tally["patch"]) > EDITS / 10
+    assert min(tally["major"], tally["minor"], tally["patch"]) > EDITS / 20
     assert tally["found by brute force"] > tally["witnessed"] / 2
-    assert tally["undecided"] <= EDITS / 200
+    assert tally["undecided"] <= EDITS / 400
 
 
 def pattern(chance, depth=3):
