@@ -8,7 +8,6 @@ from registry_compiler.exports.catalog.wording import day, excerpt
 from registry_compiler.ledger.entry import Entry, Row
 from registry_compiler.ledger.ledgers import Ledgers
 from registry_compiler.ledger.served import served
-from registry_compiler.model.binding import Credential
 from registry_compiler.model.guardrails import Risk
 from registry_compiler.model.wiring import Parameter
 
@@ -42,7 +41,10 @@ class Choices:
             "toolSlug": _tools(ledgers),
             "kind": dict(_KINDS),
             "accessClass": dict(_ACCESS_CLASSES),
-            "credentialRef": {id: _credential(held) for id, held in credentials.get(org, {}).items()},
+            "credentialRef": {
+                id: Choice(held.integrationType + ", in Nango" * bool(held.nango), id)
+                for id, held in credentials.get(org, {}).items()
+            },
             "environment": {name: Choice(name) for name in tree.environments},
             "allowedOps": {},
             "allowedProfiles": {},
@@ -104,9 +106,3 @@ def _tools(ledgers: Ledgers) -> dict[str, Choice]:
                 state = "" if row.state == "active" else f", {row.state}"
                 tools[slug] = Choice(f"{row.tool.visible_name} ({row.tool.technical_name}{state})")
     return dict(sorted(tools.items(), key=lambda option: option[1].label.casefold()))
-
-
-def _credential(credential: Credential) -> Choice:
-    # One with errors lacks the fields that failed.
-    fields = vars(credential)
-    return Choice(fields.get("integrationType", "") + (", in Nango" if fields.get("nango") else ""), credential.id)

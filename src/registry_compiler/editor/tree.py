@@ -12,12 +12,12 @@ from pydantic_core import from_json
 
 from registry_compiler.compiler.build import payloads
 from registry_compiler.compiler.cache import KEPT, Cache
-from registry_compiler.compiler.check import _compile
+from registry_compiler.compiler.check import compile_leniently
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Diagnostic, Severity
 from registry_compiler.exports.catalog.contents import Contents
 from registry_compiler.git import releases
-from registry_compiler.model.binding import Binding
+from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import BindingRow, Manifest
 from registry_compiler.source.definition import Definition
 from registry_compiler.source.parse import Parsed
@@ -55,7 +55,11 @@ class Tree:
 
     def __init__(self, workspace: Workspace, now: datetime) -> None:
         self.workspace, self.now = workspace, now
-        self.compiled = _compile(workspace, now, None)
+        self.compiled = compile_leniently(workspace, now, None)
+        # A credential with errors lacks the fields that failed, and cannot be a row.
+        for org, held in workspace.snapshot.credentials.items():
+            whole = {id: each for id, each in held.items() if vars(each).keys() >= Credential.model_fields.keys()}
+            workspace.snapshot.credentials[org] = whole
         self.environments = workspace.snapshot.settings.environments
         self.errors = [each for each in self.compiled.diagnostics if each.severity is Severity.ERROR]
         self.bindings = [

@@ -17,8 +17,19 @@ async function loadChoices(name) {
   }
 }
 
+const org = document.getElementById("org");
+if (org) {
+  // Only a known organisation has credentials, so most keystrokes change nothing.
+  const known = () => [...org.list.options].find((option) => option.value === org.value.trim());
+  let loaded = known();
+  org.addEventListener("input", () => {
+    if (known() !== loaded) loadChoices("org");
+    loaded = known();
+  });
+}
+
 form.addEventListener("change", ({ target }) => {
-  if (target.name === "toolSlug" || target.name === "org") loadChoices(target.name);
+  if (target.name === "toolSlug") loadChoices("toolSlug");
   const only = form.querySelector(`[name="${CSS.escape(target.name)}.only"][type=radio][value=yes]`);
   if (only && target.checked) only.checked = true;
   if (target.name.endsWith(".only") && !target.value) {

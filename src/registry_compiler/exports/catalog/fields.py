@@ -145,21 +145,21 @@ class _Reader:
         words = [array if name == "array" else str(name) for name in names] + ["null"] * bool(node.get("or null"))
         return " or ".join(dict.fromkeys(words))
 
-    def lines(self, name: str, schema: Any, depth: int, above: frozenset[int], **flags: bool) -> Iterator[Line]:
+    def lines(self, name: str, schema: Any, depth: int, above: frozenset[object], **flags: bool) -> Iterator[Line]:
         node = self.flat(schema)
         item = self.flat(node.get("items"))
         notes = _notes(node) + [f"each item: {note}" for note in _notes(item)]
         children = [*self.children(node), *self.children(item)]
-        if repeats := any(id(child) in above for _, child, _ in children if isinstance(child, dict)):
+        identity = tuple((name, id(child)) for name, child, _ in children)
+        if repeats := identity in above:
             notes.append("the same fields as above")
         description = str(node.get("description") or item.get("description") or "")
         yield Line(depth, name, "not allowed" if schema is False else self.type(node), description, notes, **flags)
         if children and depth + 1 >= MAX_DEPTH:
             self.is_cut = True
         elif not repeats:
-            above |= {id(child) for _, child, _ in children}
             for child_name, child, child_flags in children:
-                yield from self.lines(child_name, child, depth + 1, above, **child_flags)
+                yield from self.lines(child_name, child, depth + 1, above | {identity}, **child_flags)
 
     def children(self, node: Node) -> Iterator[tuple[str, Any, dict[str, bool]]]:
         label, required = {"is_label": True}, dict.fromkeys(map(str, _list(node, "required")), True)

@@ -1,0 +1,43 @@
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from registry_compiler.editor.server import Server
+from registry_compiler.editor.tree import Folder
+from support import operation, tool
+
+CREDENTIALS = {"acme": "00000000-0000-0000-0000-0000000000c1", "globex": "00000000-0000-0000-0000-0000000000d1"}
+
+
+@pytest.fixture
+def repo(repo):
+    """Three tools and two organisations, with no binding yet."""
+    operations = [operation(risk_level="READ_ONLY"), operation("get", risk_level="READ_ONLY"), operation("cancel")]
+    everywhere = ["dev", "staging", "prod"]
+    shop = {"endpoint": "https://{params.shop}.example.com", "parameters": {"shop": {"pattern": "[a-z0-9.]+"}}}
+    files = {
+        "tools/orders.yaml": tool(risk_level="WRITE", operations=operations, environment=everywhere),
+        "tools/shop.yaml": tool("shop", environment=everywhere, **shop),
+        "tools/trial.yaml": tool("trial", environment="dev"),
+    }
+    held = {f"credentials/{org}.yaml": [{"id": id, "integrationType": f"{org}-key"}] for org, id in CREDENTIALS.items()}
+    repo.commit(files | held)
+    return repo
+
+
+@pytest.fixture(scope="module")
+def server():
+    server = Server(None, 0)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    yield server
+    server.uvicorn.should_exit = server.uvicorn.force_exit = True
+    thread.join()
+
+
+@pytest.fixture
+def url(repo, server):
+    """The address of an editor over `repo`."""
+    server.folder = Folder(repo.registry, lambda: datetime(2026, 2, 1, tzinfo=UTC))
+    return server.url
