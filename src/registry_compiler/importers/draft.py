@@ -65,7 +65,7 @@ class Draft:
 def new_file(draft: Draft) -> Json:
     """Where risks differ every operation states its own, since a reviewer should not have to look one up."""
     risks = {operation["risk_level"] for operation in draft.operations}
-    data = {"technical_name": draft.name, "visible_name": title_of(draft.name), "timeout_ms": DEFAULT_TIMEOUT_MS}
+    data: Json = {"technical_name": draft.name, "visible_name": title_of(draft.name), "timeout_ms": DEFAULT_TIMEOUT_MS}
     data |= {"risk_level": max(risks, key=RISKS.index, default="DESTRUCTIVE")} | draft.fields
     data |= {"environment": one_or_list(draft.environments), "operations": draft.operations}
     if risks == {data["risk_level"]} and not any("risk_level" in each for each in data.get("overrides", {}).values()):

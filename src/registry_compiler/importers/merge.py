@@ -30,6 +30,11 @@ def _by_name(layer: Json) -> dict[str, Json]:
     return {str(operation["name"]): operation for operation in as_list(layer.get("operations"))}
 
 
+def _risk_of(fields: Json) -> Risk:
+    risk: Risk = fields.get("risk_level") or RISKS[0]
+    return risk
+
+
 def with_operations(data: Json, offered: list[Json], environments: Collection[str], notes: Notes) -> Json:
     """`data` with the contract that the source of these environments offers."""
     data, wanted = unshared(data), {operation["name"]: operation for operation in offered}
@@ -91,7 +96,7 @@ def _updated(old: Json, new: Json, tool: Json, notes: Notes) -> Json:
     for key in CONTRACT:
         if not _is_same(key, old.get(key), new.get(key)):
             updated = updated | {key: new[key]} if key in new else without(updated, key)
-    current = old.get("risk_level") or tool.get("risk_level") or "READ_ONLY"
+    current = _risk_of(tool | old)
     if risk := _risen(old, new, current):
         notes.add(f"the source now says that it does more, so its risk rose to {risk}", new["name"])
         updated |= {"risk_level": risk} | {key: new[key] for key in (STATED_RISK,) if key in new}
@@ -115,7 +120,7 @@ def _added(new: Json, data: Json, notes: Notes) -> Json:
     """It states its own risk, so that no default or override can lower it."""
     levels = [layer["risk_level"] for layer in (data, *overrides_of(data).values()) if "risk_level" in layer]
     siblings = list(_by_name(data).values())
-    reading = {risk for each in siblings if not writes(risk := each.get("risk_level") or data.get("risk_level"))}
+    reading = {risk for each in siblings if not writes(risk := _risk_of(data | each))}
     floor: Risk = "READ_SENSITIVE" if "READ_SENSITIVE" in levels or reading == {"READ_SENSITIVE"} else "READ_ONLY"
     if "scope" not in new and any(each.get("scope") for each in siblings):
         notes.add("other operations need a scope, and the new ones do not yet", new["name"])
@@ -128,11 +133,10 @@ def _make_room_for_writes(data: Json, known: Collection[str], notes: Notes) -> N
     for environment, layer in [("", data), *overrides_of(data).items()]:
         tool = before | overrides_of(before).get(environment, {})
         operations = merge(_by_name(before), _by_name(tool))
-        writing = {name: risk for name, op in operations.items() if writes(risk := op.get("risk_level") or "READ_ONLY")}
+        writing = {name: risk for name, op in operations.items() if writes(risk := _risk_of(op))}
         level = tool.get("risk_level")
         if writing and level and not writes(level):
-            if "risk_level" in layer or layer is not data:
-                _raise_level(data, layer, max(writing.values(), key=RISKS.index), level, operations)
+            _raise_level(data, layer, max(writing.values(), key=RISKS.index), level, operations)
             notes.add("the tool now writes, so its risk_level rose; its other operations keep theirs")
         new = [name for name in writing if name not in known]
         if new and tool.get("requires_human_confirmation") is False:

@@ -1,11 +1,12 @@
 """Somebody else's JSON Schema to one that `check` accepts. What cannot be kept is loosened, never tightened."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 from registry_compiler.diagnostics import KeyPath
 from registry_compiler.importers.draft import Json, Note, as_list, as_map
-from registry_compiler.model.tool import Operation, Tool
+from registry_compiler.model.tool import Operation
 from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, dialect, subschemas
 from registry_compiler.source.reader import MAX_DEPTH, MAX_NUMBER_LENGTH
 from registry_compiler.source.rules.schemas import invalid_schema
@@ -18,11 +19,9 @@ DRAFT_07 = "http://json-schema.org/draft-07/schema#"
 
 # Many servers sort their keys, which puts what a schema is after its details.
 _READING_ORDER = {"$schema": -4, "type": -3, "title": -2, "description": -1, "$defs": 1, "definitions": 1}
-_TYPES = {
-    **{name: name for name in ("array", "boolean", "integer", "null", "number", "object", "string")},
-    **{"int": "integer", "long": "integer", "float": "number", "double": "number", "bool": "boolean"},
-    **{"str": "string", "text": "string", "file": "string", "list": "array", "dict": "object", "none": "null"},
-}
+_TYPES = {name: name for name in ("array", "boolean", "integer", "null", "number", "object", "string")}
+_TYPES |= {"int": "integer", "long": "integer", "float": "number", "double": "number", "bool": "boolean"}
+_TYPES |= {"str": "string", "text": "string", "file": "string", "list": "array", "dict": "object", "none": "null"}
 
 
 def input_schema(given: Any, note: Note) -> Json:
@@ -48,7 +47,7 @@ def mend(given: Json, note: Note) -> Json:
     for _ in range(MAX_REPAIRS):
         for at in sorted(loosened, key=len, reverse=True):
             _loosen_around(schema, at)
-        probe = Tool.model_construct(operations=[Operation.model_construct(name="probe", input_schema=schema)])
+        probe: Any = SimpleNamespace(operations=[Operation(name="probe", input_schema=schema)])
         faults = [finding.at[3:] for finding in invalid_schema.find(probe)]
         if not faults:
             return schema

@@ -150,7 +150,7 @@ def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
     wiring = Wiring(name, notes)
 
     def leaks(*values: Any) -> bool:
-        return any(any(secrets.find(value, variables)) for value in values)
+        return bool(list(secrets.find(list(values), variables)))
 
     command, arguments = str(fields.get("command", "")), [str(each) for each in as_list(config.get("args"))]
     if command and (leaks(command, arguments) or re.match(r"[^\s/\\]+\s|.*\s-", command)):

@@ -25,7 +25,7 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 
 def is_secret(name: str, value: str) -> bool:
     """Wider than what `check` refuses: a needless variable costs a minute, and a committed secret far more."""
-    if any(secrets.find(value, (), name=name)):
+    if list(secrets.find(value, (), name=name)):
         return True
     named = secrets.names_secret(name) or _SECRET_NAME.search(name)
     return bool(named or _OPAQUE.search(value)) and not _HARMLESS.fullmatch(value)
@@ -129,7 +129,7 @@ class Wiring:
             return "".join([*parts, _quoted(word[end:])])
         # Without a name to go by, a long code is more often a digest or a path than a key.
         is_named = is_secret(name, "any value") and is_secret(name, value)
-        if not (is_named or any(secrets.find([previous, word] if flag else [word], ()))):
+        if not (is_named or list(secrets.find([previous, word] if flag else [word], ()))):
             return None
         own = name if assigned and re.fullmatch("[A-Z][A-Z0-9_]*", name) else None
         variable = self.take(own or variable_from(self.tool, name or f"argument_{position}"), _expanded(value) or "")

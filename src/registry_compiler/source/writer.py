@@ -116,7 +116,7 @@ class _Editor:
         self.newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
         self.changed_anchors: set[str] = set()
         self.indents: dict[str, int] = {}
-        self.events = yaml.parse(as_yaml(text) if is_json else text, yaml.CBaseLoader)
+        self.events: Iterator[Any] = yaml.parse(as_yaml(text) if is_json else text, yaml.CBaseLoader)
         starts = (event for event in self.events if isinstance(event, yaml.CollectionStartEvent))
         self.root = self.node(start) if (start := next(starts, None)) else None
         self.style = Style(self.indents.get("step", 2), self.indents.get("dash", 2), block_text)
@@ -129,7 +129,8 @@ class _Editor:
             node.end = node.start + len(self.text[node.start : node.end].rstrip())
         if not isinstance(event, yaml.CollectionStartEvent):
             return node
-        while not isinstance(following := next(self.events), yaml.CollectionEndEvent):
+        following: Any
+        while type(following := next(self.events)) not in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
             key = self.node(following) if isinstance(event, yaml.MappingStartEvent) else None
             value = self.node(next(self.events) if key else following)
             node.entries.append(self.entry(node, key, value))

@@ -63,9 +63,9 @@ class Document:
             _rebase(self._files[name], name)
         return self._files[name]
 
-    def follow(self, node: Any) -> Json:
+    def follow(self, given: Any) -> Json:
         """An object that may be given by reference."""
-        node = as_map(node)
+        node = as_map(given)
         for _ in range(MAX_HOPS):
             if not isinstance(reference := node.get("$ref"), str):
                 return node

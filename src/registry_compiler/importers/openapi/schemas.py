@@ -16,8 +16,13 @@ from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, subs
 MAX_INLINE_DEPTH = 12
 TEXT = ("title", "description", "examples", "default", "deprecated", "readOnly", "writeOnly", "$comment")
 
-_DROPPED = ("xml", "externalDocs", "discriminator", "$id", "$schema", "$anchor", "$defs", "definitions")
-_DROPPED += ("$recursiveAnchor", "$dynamicAnchor", "example")
+# Any other key is OpenAPI's own, an extension, or an identifier that would not hold once the schema is moved.
+_KEPT = (ONE_SCHEMA | SCHEMA_LISTS | SCHEMA_MAPS) - {"$defs", "definitions"} | {
+    *(*TEXT, "$ref", "$recursiveRef", "$dynamicRef", "type", "nullable", "enum", "const", "format", "pattern"),
+    *("required", "dependentRequired", "uniqueItems", "multipleOf", "contentEncoding", "contentMediaType"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    *(bound + what for bound in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")),
+}
 
 
 def mapped(schema: Json, change: Callable[[Any], Any]) -> Json:
@@ -49,11 +54,14 @@ class Schemas:
     def __init__(self, document: Document, absent: str) -> None:
         self.document, self.absent = document, absent
         self._definitions: dict[str, _Definition] = {}
+        # By reference. An entry is there before it is worked out, which ends a definition that includes itself.
+        self._opened: dict[str, Json] = {}
+        self._absent_in: dict[str, set[str]] = {}
 
     def converted(self, schema: Any, within: str = "", depth: int = 0) -> Any:
         if not isinstance(schema, dict) or depth > MAX_SCHEMA_DEPTH:
             return schema
-        node = {key: value for key, value in schema.items() if key not in _DROPPED and not key.startswith("x-")}
+        node = {key: value for key, value in schema.items() if key in _KEPT}
         if "$ref" in node and self.document.version.startswith("3.0"):
             node = {key: value for key, value in node.items() if key in ("$ref", "nullable", "required", *TEXT)}
         if "example" in schema and not isinstance(node.get("examples"), list):
@@ -77,9 +85,14 @@ class Schemas:
         for name, child in as_map(node.get("properties")).items():
             with suppress(Unsupported):
                 names |= {name} if self.document.follow(child).get(self.absent) is True else set()
-        for part in as_list(node.get("allOf")) if hops < 4 else ():
-            with suppress(Unsupported):
-                names |= self._absent(self.document.follow(part), hops + 1)
+        for part in map(as_map, as_list(node.get("allOf")) if hops < MAX_HOPS else ()):
+            if not isinstance(reference := part.get("$ref"), str):
+                names |= self._absent(part, hops + 1)
+                continue
+            if reference not in self._absent_in:
+                self._absent_in[reference] = set()
+                self._absent_in[reference] = self._absent(as_map(self.document.target(reference)), hops + 1)
+            names |= self._absent_in[reference]
         return names
 
     def _lacking(self, node: Json, names: set[str]) -> Json:
@@ -102,16 +115,19 @@ class Schemas:
     def opened(self, schema: Any, hops: int = 0) -> Json:
         """A converted schema with the reference at its root followed, and an `allOf` of plain objects joined."""
         node = as_map(schema)
-        if hops > MAX_HOPS // 4:
+        if hops > MAX_HOPS:
             return node
-        if isinstance(node.get("$ref"), str) and node.keys() <= {"$ref", "type", *TEXT}:
-            target = self._definition(node["$ref"]).schema
-            return node if target is None else self.opened(target, hops + 1) | without(node, "$ref")
-        parts = [self.opened(part, hops + 1) for part in as_list(node.get("allOf"))[:MAX_HOPS]]
+        if isinstance(reference := node.get("$ref"), str) and node.keys() <= {"$ref", "type", *TEXT}:
+            if reference not in self._opened:
+                self._opened[reference] = {"$ref": reference}
+                if (target := self._definition(reference).schema) is not None:
+                    self._opened[reference] = self.opened(target, hops + 1)
+            return self._opened[reference] | without(node, "$ref")
+        parts = [self.opened(part, hops + 1) for part in as_list(node.get("allOf"))]
         if len(parts) == 1 and node.keys() <= {"allOf", *TEXT}:
             return parts[0] | without(node, "allOf")
         parts.append(without(node, "allOf"))
-        if len(parts) in (1, MAX_HOPS + 1) or not all(is_plain_object(part) for part in parts):
+        if len(parts) == 1 or not all(is_plain_object(part) for part in parts):
             return node
         properties: Json = {}
         for name, child in (pair for part in parts for pair in as_map(part.get("properties")).items()):

@@ -119,7 +119,7 @@ def _operations(document: Document, endpoints: dict[str, Endpoint], security: Se
             notes.add("renamed, to be valid and unique", f"{endpoint.fields['operationId']} as {name}")
         if endpoint.fields.get("callbacks"):
             note("callbacks were not carried over")
-        operation = {"name": name, "description": _description(endpoint)}
+        operation: Json = {"name": name, "description": _description(endpoint)}
         operation |= {"risk_level": _RISKS.get(endpoint.method, "WRITE")}
         output = _output(endpoint, sides["output_schema"], note)
         shapes = {"http": request.http(), "input_schema": request.input_schema(), "output_schema": output}
