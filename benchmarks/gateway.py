@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 PROGRAM = str(Path(sys.executable).with_name("registry-compiler"))
-ROUNDS, CALLS = 20, 25
+ROUNDS, CALLS = 50, 10
 
 TOOL = """
 technical_name: time

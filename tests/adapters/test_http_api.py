@@ -164,6 +164,13 @@ async def test_oauth_keeps_a_token_until_it_is_refused(call, api):
     )
 
 
+async def test_a_write_that_was_redirected_is_not_repeated_with_a_new_token(call, api):
+    api.answers((200, {"access_token": "token-1"}, {}), (303, {}, {"Location": "/done"}), (401, {}, {}))
+    auth = {"env": "API_KEY", "client_id_env": "CLIENT_ID", "token_url": api.url + "/token"}
+    assert "HTTP 401" in await call(at(api.url, transport="oauth", risk_level="WRITE", config={"auth": auth}))
+    assert [request.path for request in api.requests] == ["/token", "/", "/done"]
+
+
 async def test_oauth_with_an_organisations_own_client(call, api, monkeypatch):
     monkeypatch.setenv("ORG_KEY", "their-id:their-secret")
     api.answers((400, {"error": "invalid_client", "got": "their-secret"}, {}))

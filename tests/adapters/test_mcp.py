@@ -139,6 +139,31 @@ async def test_over_http_with_oauth(call, url, api, monkeypatch):
     assert len(api.requests) == 2
 
 
+@pytest.mark.parametrize("status", [404, 400])
+async def test_a_session_that_the_server_lost_is_opened_again(call, api, status):
+    live, ran = [], []
+
+    def answer(request):
+        message = json.loads(request.body or "{}")
+        if message.get("method") == "initialize":
+            live.append(str(len(api.requests)))
+            result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}}
+        elif request.headers["Mcp-Session-Id"] not in live:
+            return status, b"", {}
+        elif message.get("method") == "tools/call":
+            ran.append(message)
+            result = {"content": [{"type": "text", "text": "done"}]}
+        else:
+            return 202 if message else 405, b"", {}
+        return 200, {"jsonrpc": "2.0", "id": message["id"], "result": result}, {"Mcp-Session-Id": live[-1]}
+
+    api.answer = answer
+    for _ in range(2):
+        assert await call({"type": "mcp_http", "endpoint": api.url, "risk_level": "WRITE"}) == "done"
+        live.clear()
+    assert len(ran) == 2
+
+
 async def test_an_endpoint_that_is_down_or_redirects(call, closed_url, api):
     fields = {"type": "mcp_http", "operations": OPERATIONS}
     assert (await call(fields | {"endpoint": closed_url})).startswith("UPSTREAM_ERROR: 127.0.0.1 could not be reached")

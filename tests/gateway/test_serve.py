@@ -14,7 +14,7 @@ from mcp.types import ToolListChangedNotification
 
 from gateways import AUDIENCE, ISSUER, answering, from_now, over_http, request_id, said, token
 from postgres import new_database
-from publisher import binding_row, op
+from publisher import OTHER_KEY, binding_row, envelope, op, payload
 from support import PROGRAM, run
 from upstreams import PROBE, eventually
 
@@ -56,15 +56,13 @@ def test_a_port_that_is_taken(site, api):
     assert result.exit_code == 2 and f"error: cannot listen on 127.0.0.1:{api.server_port}: Address" in result.stderr
 
 
-async def test_it_does_not_start_on_an_older_or_altered_manifest(site):
+async def test_it_does_not_start_on_an_older_or_foreign_manifest(site):
     older = site.manifest.read_bytes()
     site.publish()
     async with site.inside():
         pass
-    for content, cause in (
-        (older, "is older than the last one accepted"),
-        (older.replace(b'"sig": "', b'"sig": "AAAA')[:-9], "manifest"),
-    ):
+    foreign = envelope(payload(sequence=9, expires_at=None), [OTHER_KEY])
+    for content, cause in (older, "is older than the last one accepted"), (foreign, "sign"):
         site.manifest.write_bytes(content)
         result = run(*site.options(), "--org=acme")
         assert result.exit_code == 1 and cause in result.stderr
@@ -90,7 +88,7 @@ def test_over_stdio_it_survives_bad_lines_and_ends_with_its_children(site, endin
             ask(INITIALIZE)
             large = call(1, "x" * (5 << 20), '{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
             assert large["result"]["content"][0]["text"] == "INVALID_ARGUMENTS: the arguments are larger than 4 MiB"
-            pid = json.loads(call(2, "é", "not json\n\n")["result"]["content"][0]["text"])["pid"]
+            pid = json.loads(call(2, "é" * 50_000, "not json\n\n")["result"]["content"][0]["text"])["pid"]
             process.stdin.close() if ending == "close" else process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 0
         finally:
@@ -163,10 +161,12 @@ async def test_over_http(site, api):
     assert "Traceback" not in process.log.read_text()
 
 
-async def test_a_url_is_fetched_again_and_its_expiry_shows(site, api, monkeypatch):
+async def test_behind_a_proxy_with_a_manifest_url_that_expires(site, api, monkeypatch):
     monkeypatch.setenv("REGISTRY_COMPILER_MANIFEST_TOKEN", "reader-token")
     api.answer = lambda request: (200, site.manifest.read_bytes(), {})
-    with site.process("--manifest", api.url, "--refresh=0.1") as process:
+    with site.process("--manifest", api.url, "--refresh=0.1", "--proxy=127.0.0.0/8") as process:
+        httpx2.post(f"{process.url}/webhooks/acme/x", headers={"X-Forwarded-For": "203.0.113.9"}, trust_env=False)
+        assert site.audit()[0]["caller"] == "webhook from 203.0.113.9"
 
         def health():
             return httpx2.get(f"{process.url}/health", trust_env=False)

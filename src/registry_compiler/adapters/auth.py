@@ -87,8 +87,9 @@ class Authenticator:
 
     def rejected(self, target: Target, response: httpx2.Response) -> CallError | None:
         """If the answer turns away an OAuth token, forget it and return the error that asks for another attempt."""
-        if response.status_code != 401 or not self._tokens.pop(_grant(target), None):
+        if response.status_code != 401 or not target.auth.token_url:
             return None
+        self._tokens.pop(_grant(target), None)
         return CallError(Fault.UPSTREAM_ERROR, f"{response.url.host} refused the OAuth token (HTTP 401)", stale=True)
 
     async def _token(self, target: Target, secret: str) -> str:

@@ -83,7 +83,7 @@ class Target:
     def endpoint(self) -> str:
         return str(fill(self.tool.endpoint or "", self.tool.parameter_values(self.parameters)))
 
-    @property
+    @cached_property
     def auth(self) -> Auth:
         return self.config.auth or Auth()
 

@@ -29,7 +29,8 @@ async def run(client: httpx2.AsyncClient, authenticator: Authenticator, call: Ca
         request.headers.update(headers)
         await authenticator.prove(target, request, call.id)
         response = await send(client, target, request, follow=True)
-        if error := authenticator.rejected(target, response):
+        # After a redirect the first request may have run, whatever the last one was told.
+        if response.request is request and (error := authenticator.rejected(target, response)):
             raise error
     if not response.is_success:
         raise status_error(target, response, response.text)

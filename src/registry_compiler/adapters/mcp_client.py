@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _SMALLEST_MESSAGE_LIMIT = 16 << 20
 _LOG_LINE_BYTES = 1 << 16
 _EXIT_GRACE_SECONDS = 1
+# So that cancelling a call does not wait for a server that has stopped reading.
+_QUEUED_MESSAGES = 256
 # Other statuses can carry a JSON-RPC error, or tell the SDK to fall back to the older protocol.
 _REFUSING_STATUSES = (401, 403, 429, 502, 503, 504)
 
@@ -42,12 +44,13 @@ async def connect(target: Target, on_exit: Callable[[], None] = lambda: None) ->
     """
     transport = _stdio(target, on_exit) if target.tool.type == "mcp_stdio" else _http(target)
     identity = Implementation(name="registry-compiler", version=__version__)
+    client = None
     try:
         async with Client(transport, client_info=identity, cache=None, validate_tool_results=False) as client:
             yield client
     except Exception as error:
         cause = _innermost(error)
-        if isinstance(cause, CallError | MCPError | httpx2.RequestError):
+        if client is None or isinstance(cause, CallError | MCPError | httpx2.RequestError):
             raise as_call_error(target, cause) from None
         raise cause from None
 
@@ -84,8 +87,8 @@ def _message_limit(target: Target) -> int:
 @asynccontextmanager
 async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[Any]:
     """The SDK's own transport has no bound on a line, passes stderr on unredacted, and hides that a server exited."""
-    incoming, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    write_stream, outgoing = anyio.create_memory_object_stream[SessionMessage]()
+    incoming, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception](1)
+    write_stream, outgoing = anyio.create_memory_object_stream[SessionMessage](_QUEUED_MESSAGES)
     last_words: deque[str] = deque(maxlen=5)
     silent = anyio.Event()
 
@@ -186,6 +189,9 @@ async def _http(target: Target) -> AsyncIterator[Any]:
         if response.request.method == "POST":
             if response.status_code in _REFUSING_STATUSES:
                 raise _Carrier(authenticator.rejected(target, response) or status_error(target, response))
+            # The protocol says 404 for a session that is gone, and many servers say 400.
+            if response.status_code == 400 and "Mcp-Session-Id" in response.request.headers:
+                raise _Carrier(CallError(Fault.UPSTREAM_ERROR, "the server answered HTTP 400", stale=True))
             assert isinstance(response.stream, httpx2.AsyncByteStream)
             response.stream = _Bounded(response.stream, target)
 

@@ -47,7 +47,8 @@ class McpPool:
         connection.calls += 1
         try:
             # A call that gives up here leaves a slow server starting, ready for the next one.
-            await connection.settled.wait()
+            if not connection.settled.is_set():
+                await connection.settled.wait()
             if connection.client is None:
                 error = connection.error or CallError(Fault.UPSTREAM_ERROR, "the MCP server did not start in time")
                 raise CallError(error.code, str(error), transient=error.transient, stale=error.stale)

@@ -1,22 +1,24 @@
 """Runs an allowed call through its adapter: deadline, retries, result limit, output schema and redaction."""
 
+import asyncio
 import json
 import random
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any
-from weakref import WeakValueDictionary
 
 import anyio
 import httpx2
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult, ContentBlock, TextContent
 from pydantic_core import from_json, to_json
 
 from registry_compiler.adapters import cli, http_api, webhooks
 from registry_compiler.adapters.auth import Authenticator
 from registry_compiler.adapters.call import Call, CallError, Fault, too_large
 from registry_compiler.adapters.mcp_pool import McpPool
+from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.adapters.web import new_client
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import ToolType
@@ -52,20 +54,20 @@ async def open_runner() -> AsyncIterator["Runner"]:
 class Runner:
     def __init__(self, adapters: dict[ToolType, Adapter]) -> None:
         self._adapters = adapters
-        self._slots: WeakValueDictionary[tuple[str, str], anyio.Semaphore] = WeakValueDictionary()
+        self._slots: defaultdict[tuple[str, str], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(MAX_CALLS_AT_ONCE)
+        )
 
     async def run(self, call: Call) -> CallToolResult:
         """Raises CallError. Neither it nor the result holds a secret."""
         target, tool = call.target, call.target.tool
         if target.through_nango and tool.type != "http_api":
             raise CallError(Fault.UPSTREAM_ERROR, f"Nango carries http_api tools only, and this one is {tool.type}")
-        key = target.org, tool.technical_name
-        slots = self._slots.setdefault(key, anyio.Semaphore(MAX_CALLS_AT_ONCE, fast_acquire=True))
         started = False
         try:
             with anyio.move_on_after(tool.timeout_ms / 1000) as scope:
                 call.deadline = scope.deadline
-                async with slots:
+                async with self._slots[target.org, tool.technical_name]:
                     started = True
                     return _checked(call, await self._attempts(call))
         except CallError as error:
@@ -115,10 +117,15 @@ def _checked(call: Call, result: CallToolResult) -> CallToolResult:
         structured = _promised(call, result)
     # Older clients take only an object here, and the text holds the same.
     structured = structured if isinstance(structured, dict) else None
-    checked = CallToolResult(content=result.content, structured_content=structured, is_error=result.is_error)
-    if not target.secrets:
-        return checked
-    return CallToolResult.model_validate(target.secrets.redact(checked.model_dump(mode="json", exclude_unset=True)))
+    content = [_redacted(target.secrets, block) for block in result.content] if target.secrets else result.content
+    return CallToolResult(
+        content=content, structured_content=target.secrets.redact(structured), is_error=result.is_error
+    )
+
+
+def _redacted(secrets: Secrets, block: ContentBlock) -> ContentBlock:
+    fields = block.model_dump(mode="json", exclude={"type"}, exclude_none=True)
+    return block.model_validate({name: secrets.redact(value) for name, value in fields.items()})
 
 
 def _promised(call: Call, result: CallToolResult) -> Any:

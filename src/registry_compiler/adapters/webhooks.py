@@ -24,7 +24,10 @@ async def deliver(client: httpx2.AsyncClient, authenticator: Authenticator, call
     response = await send(client, target, request, limit=DEFAULT_RESULT_BYTES)
     if not response.is_success:
         raise status_error(target, response, response.text)
-    return CallToolResult(content=[TextContent(text=f"Delivered as {call.id} (HTTP {response.status_code})")])
+    receipt = f"Delivered as {call.id} (HTTP {response.status_code})"
+    return CallToolResult(
+        content=[TextContent(text=receipt if call.operation.output_schema is None else response.text)]
+    )
 
 
 def fault_in_signature(target: Target, headers: Mapping[str, str], body: bytes) -> str | None:

@@ -18,7 +18,7 @@ def _optional_time(context: click.Context, parameter: click.Parameter, value: st
 @click.option("--env", "environment", metavar="E", help="Only this environment.")
 @click.option("--org", metavar="O", help="Only this organisation.")
 @click.option("--caller", metavar="NAME", help="Only this caller.")
-@click.option("--tool", metavar="TOOL", help="Only the tool with this technical name.")
+@click.option("--tool", metavar="TOOL", help="Only the tool with this technical name or slug.")
 @click.option("--operation", metavar="NAME", help="Only this operation.")
 @click.option("--code", metavar="CODE", help="Only this outcome, such as OK or MISSING_SCOPE.")
 @click.option("--request", "request_id", metavar="ID", help="Only what belongs to this approval request.")

@@ -14,6 +14,7 @@ from registry_compiler.diagnostics import printable
 from registry_compiler.gateway.store import Store, audit
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import AuditPolicy
+from registry_compiler.model.tool import slug_of
 
 # The code of a write that has begun. It stays if the gateway dies before the outcome is known.
 STARTED = "STARTED"
@@ -82,7 +83,11 @@ def search(
 ) -> Iterator[dict[str, Any]]:
     """The newest `limit` records that match, newest first. One that is past its retention is never shown."""
     query = sa.select(audit).where(audit.c.expires_at > time.time()).order_by(audit.c.id.desc())
-    query = query.filter_by(**{name: printable(value) for name, value in equal.items() if value is not None})
+    wanted = {name: printable(value) for name, value in equal.items() if value is not None}
+    if tool := wanted.pop("tool", None):
+        # A call to a tool that is gone is recorded under the slug in its wire name.
+        query = query.where(sa.func.replace(audit.c.tool, "-", "_") == slug_of(tool))
+    query = query.filter_by(**wanted)
     query = query.where(audit.c.at >= since.timestamp()) if since else query
     query = query.where(audit.c.at < until.timestamp()) if until else query
     page = query

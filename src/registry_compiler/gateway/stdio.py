@@ -4,7 +4,6 @@ import logging
 import os
 import select
 import signal
-import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -55,10 +54,13 @@ class _Output:
 
     async def write(self, text: str) -> None:
         data = text.encode()
-        if len(data) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
-            os.write(1, data)
-        else:
-            await anyio.to_thread.run_sync(lambda: (sys.stdout.buffer.write(data), sys.stdout.buffer.flush()))
+        with suppress(BrokenPipeError):  # the client has gone, and the end of the input follows
+            if len(data) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
+                os.write(1, data)
+                return
+            rest = memoryview(data)
+            while rest:
+                rest = rest[await anyio.to_thread.run_sync(os.write, 1, rest) :]
 
     async def flush(self) -> None:
         pass

@@ -6,6 +6,7 @@ Times are seconds since 1970. Every table has `expires_at`, after which `prune` 
 import math
 import os
 import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -76,6 +77,8 @@ class Store:
             self.name = place.removeprefix("sqlite:///")
             self._engine = _sqlite(Path(self.name).expanduser(), create)
         self._failed_at = -math.inf
+        self._turn = threading.Lock()
+        self._kept: sa.Connection | None = None
         self._check_version(create)
 
     @property
@@ -102,7 +105,7 @@ class Store:
         Every commit survives the end of this process. One that is not `durable` may be lost if the machine fails.
         """
         try:
-            with self._engine.begin() as database:
+            with self._connection() as database, database.begin():
                 if not self._postgres:
                     if database.info.get("durable") != durable:
                         database.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -116,6 +119,21 @@ class Store:
             self._failed_at = time.monotonic()
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise StoreError(f"the store {self.name} failed: {cause}", "check --store and its database") from None
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        """SQLite has one writer at a time, so threads queue for one connection instead of polling the file's lock."""
+        if self._postgres:
+            with self._engine.connect() as connection:
+                yield connection
+            return
+        if not self._turn.acquire(timeout=WAIT_SECONDS):
+            raise SQLAlchemyError("it is busy")
+        try:
+            self._kept = self._kept or self._engine.connect()
+            yield self._kept
+        finally:
+            self._turn.release()
 
     def prune(self) -> None:
         """In small steps, since calls wait while SQLite is written."""
@@ -131,6 +149,8 @@ class Store:
         return self
 
     def __exit__(self, *error: object) -> None:
+        if self._kept:
+            self._kept.close()
         self._engine.dispose()
 
 
@@ -145,13 +165,9 @@ def _sqlite(path: Path, create: bool) -> sa.Engine:
         path.touch(mode=0o600)
     elif not path.exists():
         raise _missing(str(path))
-    # With one connection, threads queue for it instead of polling the file's lock.
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path.absolute())),
         connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
-        pool_size=1,
-        max_overflow=0,
-        pool_timeout=WAIT_SECONDS,
         hide_parameters=True,
     )
 
@@ -171,6 +187,7 @@ def _postgres(url: str) -> sa.Engine:
             raise ValueError(scheme)
         parsed = sa.make_url(f"postgresql+psycopg://{rest}")
         waits = {"connect_timeout": str(WAIT_SECONDS), "options": f"-c statement_timeout={2 * WAIT_SECONDS}s"}
+        waits["tcp_user_timeout"] = str(3000 * WAIT_SECONDS)
         return sa.create_engine(
             parsed.set(query=waits | dict(parsed.query)),
             isolation_level="READ COMMITTED",  # so that a statement after a lock sees what its last holder wrote
