@@ -193,3 +193,38 @@ def test_markdown_stays_within_a_comment_and_says_what_it_cut(repo):
     assert len(text.encode()) <= 65_536
     assert "worked before" in text
     assert re.search(r"\d+ more are cut", text)
+
+
+@pytest.mark.parametrize(
+    ("previous", "condition", "words"),
+    [
+        ({"required_env_vars": ["DB_PASSWORD"]}, "widened", "in major 1, now receives DB_PASSWORD"),
+        ({"state": "disabled"}, "narrowed", "major 1 is disabled at once"),
+        ({"sunset": "2020-01-01"}, "narrowed", "major 1 is disabled for good"),
+    ],
+)
+def test_what_a_break_does_to_the_major_that_it_replaces_is_shown(repo, previous, condition, words):
+    result = repo.write(changed(operations=NO_EU, previous_versions={1: previous})).run("plan", "--fail-on", condition)
+    assert (result.exit_code, words in result.stdout) == (1, True)
+
+
+def test_removing_an_operation_that_lifts_its_guardrail_on_an_older_major_is_widened(repo):
+    repo.commit(changed(operations=NO_EU))
+    repo.commit(changed(operations=[NO_EU[0] | {"scope": "admin"}, NO_EU[1]]))
+    text = plan(repo.write(changed(operations=NO_EU[1:])), "--base", "HEAD", form="text")
+    assert "widens   search: in major 1, no longer needs the scope admin" in text
+
+
+def test_moving_a_pin_shows_the_operations_that_come_and_go(repo):
+    repo.commit(changed(operations=NO_EU[1:]) | {BOUND: binding(major=2)})
+    assert "widens   may now call search" in plan(repo.write({BOUND: binding()}), "--base", "HEAD", form="text")
+    repo.commit()
+    assert "may no longer call search" in plan(repo.write({BOUND: binding(major=2)}), "--base", "HEAD", form="text")
+
+
+@pytest.mark.parametrize("mover", ["main", "work"])
+def test_a_file_that_one_side_moved_and_the_other_edited_is_no_conflict(repo, mover):
+    for branch, fields in (("main", {"visible_name": "Orders"}), ("work", {"timeout_ms": 1})):
+        repo.git("switch", "--quiet", branch)
+        repo.commit({FILE: None, "tools/moved.yaml": tool(**START | fields)} if branch == mover else changed(**fields))
+    assert {(each["old_version"], each["new_version"]) for each in plan(repo)["tools"]} == {("1.0.1", "1.1.0")}

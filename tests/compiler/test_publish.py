@@ -219,3 +219,13 @@ def test_a_partial_clone_is_right_or_names_the_command_that_mends_it(team, optio
         refused(team.attempt(repo=partial), "git fetch --unshallow")
         partial.git("fetch", "--quiet", "--unshallow")
     assert versions(team.publish(repo=partial)) == ["1.0.0", "2.1.0"]
+
+
+def test_a_second_registry_cannot_take_over_the_branch_but_the_first_can_move(team):
+    shutil.copytree(team.main.registry, team.main.path / "other")
+    team.main.registry = team.main.path / "other"
+    team.push({})
+    refused(team.attempt("--first"), "holds the releases of the registry in registry/")
+    team.main.git("rm", "--quiet", "-r", "registry")
+    team.push({})
+    assert team.publish()["sequence"] == 2

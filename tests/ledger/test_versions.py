@@ -262,3 +262,38 @@ def test_lint_rules_judge_only_today_but_an_old_secret_stays_out_of_the_manifest
     payload = repo.build(now="2026-01-20")
     assert [row["version"] for row in payload["tools"]] == ["1.1.0", "2.0.0"]
     assert "hunter2" not in json.dumps(payload) + repo.run("log", "orders-api").output
+
+
+def test_a_secret_that_was_once_in_previous_versions_or_a_default_stays_out(repo):
+    token = "ghp_" + "a1B2" * 9
+    defaulted = [operation(properties={"q": {"type": "string", "default": token}}), TWO[1]]
+    previous = {1: {"config": {"headers": {"Authorization": f"Bearer {token}"}}, "sunset": "2026-01-03"}}
+    history(
+        repo, {"operations": defaulted}, {"operations": BROKEN, "previous_versions": previous}, {"operations": BROKEN}
+    )
+    plan = repo.run("plan", "--base", "HEAD~2", "--now", "2026-01-02").output
+    assert token not in json.dumps([repo.build(now="2026-01-20"), plan])
+
+
+def test_a_break_does_not_restart_a_running_window(repo):
+    history(repo, {}, {"state": "deprecated"}, {"state": "deprecated", "operations": BROKEN})
+    assert rows(repo, "2026-01-20", "sunset_at") == [("2026-02-01T00:00:00Z",)] * 2
+
+
+def test_a_binding_may_keep_the_parameter_of_an_older_major(repo):
+    repo.write({"bindings/acme/a.yaml": binding(parameters={"shop": "acme"})})
+    history(repo, {"endpoint": "https://{params.shop}.test", "parameters": {"shop": {}}}, {"operations": BROKEN})
+    assert repo.run("check").exit_code == 0
+    assert repo.build(now="2027-01-01")["bindings"][0]["parameters"] == {"shop": "acme"}
+
+
+def test_the_wiring_of_a_previous_version_is_judged_like_a_tools(repo):
+    history(repo, {}, {"operations": BROKEN, "previous_versions": {1: {"endpoint": "http://old.test/{params.a}"}}})
+    assert "plain-http" in errors(repo, "check")
+    assert "unknown-parameter" in errors(repo, "check")
+
+
+def test_a_new_sql_policy_must_be_able_to_guard_the_live_majors(repo):
+    config = {"allowed_connection_profiles": [{"profile": "main"}]}
+    history(repo, {}, {"operations": [operation(properties={"sql": {}})], "config": config})
+    assert "its search has no argument 'sql' to guard" in errors(repo)

@@ -76,6 +76,10 @@ CASES = [
     case("plain-http", "use https", {"endpoint": "http://api.example.com"}),
     case("confirmation-off", "search", {"risk_level": "WRITE", "requires_human_confirmation": False}),
     case("shared-adopted-id", "overrides", {"environment": ["dev", "prod"], "adopted": {"id": ID}}),
+    case("duplicate-adopted-id", "adopts this id too", {"adopted": {"id": ID}}, tools__b=tool("z", adopted={"id": ID})),
+    case("misspelt-override", "did you mean 'search'?", {"overrides": {"prod": {"operations": [{"name": "serach"}]}}}),
+    case("secret-in-file", "default", schema(default=TOKEN)),
+    case("blank-value", "config is blank", tools__b=tool("b") | {"config": None}),
     case("unused-sunset", "state: deprecated", {"sunset": "2030-01-01"}),
     case("misspelt-config-key", "did you mean 'statement_allowlist'?", sql(statement_allow_list=["SELECT"])),
     case("unknown-config-key", "'colour'", {"config": {"colour": "red"}}),
@@ -191,6 +195,8 @@ def test_every_rule_has_a_reason_and_a_test(request):
         {"endpoint": None, "overrides": {"prod": {"endpoint": "https://a.example.com"}}},
         {"operations": [operation(properties={"type": {"const": None}, "scope": {"default": None}})]},
         sql(),
+        COMMAND | {"config": {"args": ["--credentials", "creds.json"], "env": {"APPLICATION_CREDENTIALS": "sa.json"}}},
+        {"endpoint": "https://api.example.com:8443/@me?page_token=first"},
     ],
 )
 def test_sound_tools_pass(repo, fields):
@@ -261,6 +267,8 @@ def test_findings_are_placed_inside_aliases_and_overrides(repo, encoded):
         {"tools/a.yaml": tool(**COMMAND, config={"args": ["-H", "Authorization: Bearer hunter2"]})},
         {"tools/a.yaml": tool(**COMMAND, config={"env": {"DB": "postgres://me:hunter2@db/x"}})},
         {"tools/a.yaml": tool(config={"note": TOKEN})},
+        {"tools/a.yaml": tool(**COMMAND, config={"args": "--password hunter2"})},
+        {"tools/a.yaml": tool(endpoint="https://me:hunter2/hunter2@api.example.com")},
         {"tools/a.yaml": tool(required_env_vars=["KEY=hunter2"])},
         {"tools/a.json": json.dumps(tool(config={"clientSecret": "hunter2"}, timeout_ms=0))},
         {"tools/a.yaml": "password: hunter2: x"},

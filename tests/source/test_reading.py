@@ -27,7 +27,7 @@ SAVED = {
     "no last newline": TEXT.rstrip().encode(),
     "own fields": f"x-owner: {{team: a}}\n{TEXT}".replace("- name: search", "- x-a: 1\n  name: search").encode(),
     "whole number with a point": TEXT.replace("5000", "5000.0").encode(),
-    "blank optional": f"{TEXT}state_reason:\nconfig:\n".encode(),
+    "blank optional": f"{TEXT}state_reason:\nretry_policy:\n".encode(),
 }
 
 

@@ -100,6 +100,9 @@ def settings_changes(old: Settings, new: Settings) -> Iterator[Change]:
         longer = (new.manifest_valid_days or 10**9) > (old.manifest_valid_days or 10**9)
         message = f"a manifest is obeyed for {now} instead of {was}"
         yield _change("setting-changed", message, "widened" if longer else "narrowed")
-    for field in ("name", "deprecation_window_days"):
-        if getattr(old, field) != getattr(new, field):
-            yield _change("setting-changed", f"{field} changed from {getattr(old, field)} to {getattr(new, field)}")
+    if old.deprecation_window_days != new.deprecation_window_days:
+        days = f"{new.deprecation_window_days} days instead of {old.deprecation_window_days}"
+        yield _change("setting-changed", f"a window that starts from now on lasts {days}")
+    if old.name != new.name:
+        message = f"the registry is renamed to {new.name}: ids change, and runtimes that expect {old.name} refuse it"
+        yield _change("registry-renamed", message, "narrowed")

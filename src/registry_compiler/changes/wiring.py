@@ -1,6 +1,7 @@
 """Changes to how a tool is reached. Messages end up in manifests, so they never quote a URL or a config value."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,7 +36,11 @@ def _field(field: str, old: Any, new: Any) -> Iterator[Change]:
     elif field == "endpoint" and new and new.lower().startswith("http:") and old.lower().startswith("https:"):
         yield _wired("calls are no longer encrypted", widens=True)
     elif field == "command" and new:
-        yield _wired(f"now runs {new.split()[0]}", widens=True, rule="command-changed")
+        yield _wired(
+            f"now runs {new if re.fullmatch(r'[A-Za-z0-9_./@-]+', new) else 'another command'}",
+            widens=True,
+            rule="command-changed",
+        )
     elif field == "required_env_vars":
         if added := [name for name in new if name not in old]:
             yield _wired(f"now receives {listing(added)}", widens=True, rule="variable-added")

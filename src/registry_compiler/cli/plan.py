@@ -35,16 +35,19 @@ def command(base: str | None, form: str, fail_on: list[str], registry: Path, now
     workspace = open_workspace(registry)
     from registry_compiler.compiler.plan import plan
     from registry_compiler.report import plan as report
+    from registry_compiler.source.secrets import mask_tokens
 
     result = plan(workspace, now, base)
     if form == "markdown":
         from registry_compiler.report.plan_markdown import as_markdown
 
-        click.echo(as_markdown(result))
+        text = as_markdown(result)
     elif form == "json":
-        click.echo(json.dumps(report.as_json(result), indent=2))
+        text = json.dumps(report.as_json(result), indent=2)
     else:
-        click.echo(report.as_annotations(result) if form == "github" else report.as_text(result))
+        text = report.as_annotations(result) if form == "github" else report.as_text(result)
+    # A plan quotes the old side of a change, which no rule has judged.
+    click.echo(mask_tokens(text))
     if met := [condition for condition in fail_on if result.holds(condition)]:
         click.echo(f"error: the plan holds what --fail-on refuses: {', '.join(met)}", err=True)
     click.get_current_context().exit(1 if met or result.is_refused else 0)

@@ -33,6 +33,18 @@ def find_base(repository: Repository, asked: str | None) -> tuple[str, str | Non
     raise RegistryError(f"this clone has no {'base ' + branch if asked or in_ci else 'default branch'}", fix)
 
 
+def _moves(workspace: Workspace, old: Tree, new: Tree) -> list[tuple[str, str]]:
+    """Each file that `new` holds under another name, known by what it is about."""
+
+    def by_subject(tree: Tree, other: Tree) -> dict[object, str]:
+        files = (workspace.parsed(path, tree[path]) for path in sorted(tree.keys() - other.keys()))
+        return {(parsed.kind, parsed.org, *sorted(parsed.slugs)): parsed.path for parsed in files if parsed.slugs}
+
+    gone = by_subject(old, new)
+    added = by_subject(new, old) if gone else {}
+    return [(path, added[subject]) for subject, path in gone.items() if subject in added]
+
+
 def merged_tree(workspace: Workspace, repository: Repository, name: str, base: str | None) -> Tree:
     """The working tree with the base's newer commits merged in, so that being behind reverses nothing."""
     if base is None or workspace.head is None:
@@ -43,6 +55,13 @@ def merged_tree(workspace: Workspace, repository: Repository, name: str, base: s
         raise RegistryError(f"HEAD and {name} have no commit in common in this clone", fix)
     tree = dict(workspace.tree)
     old, theirs = workspace.tree_at(fork), workspace.tree_at(base)
+    if differing(old, theirs):
+        old, theirs = dict(old), dict(theirs)
+        for side, other in ((tree, theirs), (theirs, tree)):
+            for source, target in _moves(workspace, old, side):
+                for each in (old, other):
+                    if source in each:
+                        each.setdefault(target, each.pop(source))
     for path in differing(old, theirs):
         if tree.get(path) == old.get(path):
             tree[path] = theirs.get(path, "")

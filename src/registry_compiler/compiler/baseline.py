@@ -95,6 +95,9 @@ def _read(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> Releas
     if record is None:
         fix = f"put the public key that signed it in keys/; if none of yours did, {_RESTORE}"
         raise Refused(f"no key in the registry's keys/ signed a release at the tip of {releases.BRANCH}", fix)
+    if (folder := record["folder"]) != repository.prefix and repository.tree("HEAD", f"{folder}tools/"):
+        fix = "a repository holds one registry's releases; give this one a repository of its own"
+        raise Refused(f"{releases.BRANCH} holds the releases of the registry in {folder or './'}", fix)
     digests = {name: hashlib.sha256(envelopes[name]).hexdigest() for name in envelopes.keys() - set(record["open"])}
     for name in sorted({*record["open"], *record["closing"], *record["closed"], *envelopes}):
         found = payloads.get(name, {})

@@ -40,7 +40,12 @@ def publish(
     environments = compiled.snapshot.settings.environments
     closed = {name: digest for name, digest in (last.closed if last else {}).items() if name not in environments}
     closing = sorted(compiled.ledgers.keys() - {*environments, *closed})
-    record = {"open": environments, "closing": closing, "closed": dict(sorted(closed.items()))}
+    record = {
+        "folder": repository.prefix,
+        "open": environments,
+        "closing": closing,
+        "closed": dict(sorted(closed.items())),
+    }
     sequence = last.sequence + 1 if last else 1
     source = {"commit": workspace.head, "preview": False}
     envelopes = dict(signed(payloads(compiled, [*environments, *closing], now, source, sequence, record), keys))

@@ -4,12 +4,14 @@ A first plan on a base looks at all of them, and records which were quiet: no di
 unreleased. Later plans skip the quiet slugs that they do not touch, which gives the same result without parsing them.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from registry_compiler.compiler.workspace import Tree, Workspace, differing
 from registry_compiler.model.tool import wire_name
 from registry_compiler.source.layout import kind_of
+from registry_compiler.source.parse import Parsed
 from registry_compiler.source.snapshot import Snapshot
 
 
@@ -23,9 +25,12 @@ class Scope:
     tools: set[str]
 
 
-def _family(slug: str) -> str:
-    """Wire names can collide only between slugs of one family."""
-    return wire_name(slug, "").partition("__")[0][:50] if slug else ""
+def _links(parsed: Parsed) -> Iterator[str]:
+    """What a tool must share with another for a rule to compare the two: its wire names' stem, or an adopted id."""
+    if parsed.tool:
+        yield from (wire_name(slug, "").partition("__")[0][:50] for slug in parsed.slugs)
+        adoptions = (vars(placed.value).get("adopted") for placed in parsed.tool.variants())
+        yield from (adopted.id for adopted in adoptions if adopted and adopted.id)
 
 
 def _is_shared(path: str) -> bool:
@@ -39,10 +44,8 @@ def find_scope(workspace: Workspace, base: Tree, changed_tree: Tree, key: tuple[
     slugs = None
     if record:
         slugs = {*record["noisy"], *(slug for path in changed for slug in index.pop(path, ()))}
-        for path in changed:
-            slugs |= workspace.parsed(path, changed_tree[path]).slugs if path in changed_tree else set()
-        families = set(map(_family, slugs))
-        slugs |= {slug for slug in record["tools"] if _family(slug) in families}
+        for parsed in (workspace.parsed(path, changed_tree[path]) for path in changed if path in changed_tree):
+            slugs.update(parsed.slugs, *(record["links"].get(link, ()) for link in _links(parsed)))
 
     def snapshot(tree: Tree) -> Snapshot:
         paths = [path for path in tree if not index.get(path) or not (slugs or set()).isdisjoint(index[path])]
@@ -63,7 +66,10 @@ def record_scope(
         touched = {
             slug for each in (scope.before, scope.after) for f in each.files if f.path in paths for slug in f.slugs
         }
-        families = set(map(_family, touched))
-        tools = scope.before.tool_slugs()
-        loud = {*noisy, *touched, *(slug for slug in tools if _family(slug) in families)}
-        workspace.cache.put({"index": index, "noisy": sorted(loud), "tools": sorted(tools)}, "scope", *key)
+        links: dict[str, list[str]] = defaultdict(list)
+        for parsed in scope.before.files:
+            for link in set(_links(parsed)):
+                links[link] += parsed.slugs
+        # Of two tools that clash, only the second gets the diagnostic.
+        loud = {*noisy, *touched, *(slug for linked in links.values() if len(set(linked)) > 1 for slug in linked)}
+        workspace.cache.put({"index": index, "noisy": sorted(loud), "links": links}, "scope", *key)

@@ -11,6 +11,7 @@ from registry_compiler.ledger.entry import EVERY_OPERATION, Entry, Grant, Row, S
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import Event
 from registry_compiler.model.tool import PreviousVersion, Tool
+from registry_compiler.source.secrets import mask_tokens
 
 Compare = Callable[[Tool, Tool], list[Change]]
 
@@ -77,7 +78,7 @@ def _retire(row: Row, at: datetime, reason: str) -> Row:
 
 def _event(step: Step, version: str, state: str, reasons: Sequence[str]) -> Event:
     more = [f"and {len(reasons) - MAX_REASONS} more"] if len(reasons) > MAX_REASONS else []
-    kept = [reason[:300] for reason in reasons[:MAX_REASONS]] + more
+    kept = [mask_tokens(reason)[:300] for reason in reasons[:MAX_REASONS]] + more
     return Event(at=step.at, version=version, state=state, commit=step.commit, author=step.author, reasons=kept)
 
 
@@ -130,6 +131,9 @@ def _first_row(tool: Tool, step: Step) -> Row:
 
 def _next_major(last: Row, tool: Tool, step: Step, broke: tuple[str, ...], reasons: list[str]) -> Row:
     row = Row(tool, _bumped(last.version, "major"), step.at, step.at, step.author, broke=broke)
+    if not last.retired and tool.state != "active":
+        # The tool's own window is running, and a break does not restart it.
+        row = replace(row, deprecated_at=last.deprecated_at, window_end=last.window_end, sunset_at=last.sunset_at)
     return _noted(row, step, reasons)
 
 

@@ -96,11 +96,10 @@ class Entry:
                 row = later
         return row
 
-    def callable_majors(self, binding: Binding) -> list[Row]:
-        """The live rows that a call through this binding may name."""
+    def majors_of(self, binding: Binding) -> list[Row]:
+        """The rows that a call through this binding may name, whatever their state."""
         serving = self.serving(binding)
-        last = serving.major if serving else -1
-        return [row for row in self.rows if (binding.major or 0) <= row.major <= last and row.state != "disabled"]
+        return [row for row in self.rows if serving and (binding.major or 0) <= row.major <= serving.major]
 
 
 def grant_key(org: str, access_class: str) -> str:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from registry_compiler.changes.access import binding_changes
 from registry_compiler.changes.change import Access, Bump, Change, highest_bump
+from registry_compiler.changes.guardrails import guardrail_changes
 from registry_compiler.changes.tools import contract_digest
 from registry_compiler.changes.wiring import wiring_changes
 from registry_compiler.diagnostics import listing
@@ -89,7 +90,8 @@ def tool_impact(move: Move, compare: Compare) -> ToolImpact | None:
     before, after = move.before, move.after
     if not after.rows:
         return None
-    changes = [*_version_changes(before, after, compare), *_state_changes(before, after), *_inherited(before, after)]
+    changes = [*_version_changes(before, after, compare), *_state_changes(before, after), *_inherited(move)]
+    changes += _carried_changes(before, after, changes)
     if not changes:
         return None
     old = move.released.rows[-1] if move.released.rows else None
@@ -134,13 +136,28 @@ def _state_changes(before: Entry, after: Entry) -> Iterator[Change]:
     killed = (was.state == "disabled") != (now.state == "disabled")
     if not was.retired:
         yield from _state_change(was, now, "the tool", removed=after.removed and not before.removed)
-    for old, new in zip(before.rows[:-1], after.rows, strict=False):
+    for old, new in zip(before.rows, after.rows[:-1], strict=False):
         if not old.retired:
             name = f"major {old.major}"
             for change in wiring_changes(rewired(old), rewired(new)):
                 yield replace(change, bump="none", message=f"in {name}, {change.message}")
-            if not killed or old.sunset_at != new.sunset_at:
+            if old is was:
+                # That a replaced major is deprecated goes without saying.
+                if new.state == "disabled" and "disabled" not in (was.state, now.state):
+                    yield from _state_change(old, new, name)
+            elif not killed or old.sunset_at != new.sunset_at:
                 yield from _state_change(old, new, name)
+
+
+def _carried_changes(before: Entry, after: Entry, told: list[Change]) -> Iterator[Change]:
+    """What moves in the guardrails of older majors without moving in the newest, as when an operation is removed."""
+    known = {(change.rule, change.access, change.operation) for change in told}
+    for old, new in zip(before.rows, after.rows[:-1], strict=False):
+        for change in () if new.retired else guardrail_changes(served(old, before), served(new, after)):
+            if change.access and known.isdisjoint(
+                (change.rule, change.access, name) for name in (change.operation, None)
+            ):
+                yield replace(change, bump="none", message=f"in major {old.major}, {change.message}")
 
 
 def _state_change(old: Row, new: Row, name: str, *, removed: bool = False) -> Iterator[Change]:
@@ -165,26 +182,26 @@ def _state_change(old: Row, new: Row, name: str, *, removed: bool = False) -> It
         yield Change("text-changed", "none", f"the state_reason of {name} changed", text=text)
 
 
-def _reachable(entry: Entry, binding: Binding) -> set[str]:
-    row = entry.serving(binding)
-    tool = served(row, entry) if row else None
-    return {op.name for op in tool.operations if binding.covers(op.name, tool.risk_of(op))} if tool else set()
+def _reachable(entry: Entry, binding: Binding, rows: Iterable[Row] | None = None) -> set[str]:
+    """The operations that a binding covers in `rows`, which default to every major that it may name."""
+    tools = (served(row, entry) for row in (entry.majors_of(binding) if rows is None else rows))
+    return {op.name for tool in tools for op in tool.operations if binding.covers(op.name, tool.risk_of(op))}
 
 
-def _gains(before: Entry, after: Entry) -> Iterator[tuple[str, list[str]]]:
-    """Each binding that names no operations, and those that it reaches now without having changed."""
-    earlier = before.bindings()
-    for key, binding in after.bindings().items():
-        old = earlier.get(key)
-        unlisted = old and old.constraints.allowedOps is None and binding.constraints.allowedOps is None
-        if old and unlisted and (gained := sorted(_reachable(after, binding) - _reachable(before, old))):
-            yield key, gained
+def _gained(move: Move, key: str) -> list[str]:
+    """The operations that a binding reaches now although its `allowedOps` do not say so."""
+    old, new = (entry.grants[key].binding if key in entry.grants else None for entry in (move.before, move.after))
+    if old is None or new is None or old.constraints.allowedOps != new.constraints.allowedOps:
+        return []
+    if old.constraints.allowedOps is not None and old.major == new.major:
+        return []
+    return sorted(_reachable(move.after, new) - _reachable(move.before, old))
 
 
-def _inherited(before: Entry, after: Entry) -> Iterator[Change]:
+def _inherited(move: Move) -> Iterator[Change]:
     heirs: dict[str, set[str]] = {}
-    for key, gained in _gains(before, after):
-        for name in gained if before.grants[key].revision == after.grants[key].revision else ():
+    for key, grant in move.before.grants.items():
+        for name in _gained(move, key) if grant.revision == move.after.grants[key].revision else ():
             heirs.setdefault(name, set()).add(org_of(key))
     for name, orgs in sorted(heirs.items()):
         message = f"can now be called by {listing(sorted(orgs), 20)}, through bindings with no allowedOps"
@@ -194,10 +211,11 @@ def _inherited(before: Entry, after: Entry) -> Iterator[Change]:
 def _callers(entry: Entry, change: Change) -> list[str]:
     orgs = set()
     for key, binding in entry.bindings().items():
-        row = entry.serving(binding)
-        # A break is with the newest major; a guardrail binds them all.
-        concerned = row and (row is entry.rows[-1] or change.access or change.bump == "none")
-        if concerned and (change.operation is None or change.operation in _reachable(entry, binding)):
+        rows = entry.majors_of(binding)
+        if not change.access and change.bump != "none":
+            # A guardrail binds every major; the rest concerns only the newest.
+            rows = [row for row in rows if row is entry.rows[-1]]
+        if rows and (change.operation is None or change.operation in _reachable(entry, binding, rows)):
             orgs.add(org_of(key))
     return sorted(orgs)
 
@@ -225,13 +243,21 @@ def _notes(move: Move, changes: Iterable[Change]) -> Iterator[str]:
 
 def binding_impacts(slug: str, move: Move) -> Iterator[BindingImpact]:
     old, new = move.before.bindings(), move.after.bindings()
-    gains = dict(_gains(move.before, move.after))
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
         changes = list(binding_changes(was, now)) if was != now else []
-        if key in gains:
+        if gained := _gained(move, key):
             rule = "operations-gained" if changes else INHERITED
-            changes.append(Change(rule, "none", f"may now call {listing(gains[key], 20)}", access="widened"))
+            changes.append(Change(rule, "none", f"may now call {listing(gained, 20)}", access="widened"))
+        if (
+            was
+            and now
+            and was.major != now.major
+            and (lost := _reachable(move.before, was) - _reachable(move.after, now))
+        ):
+            changes.append(
+                Change("operations-lost", "none", f"may no longer call {listing(sorted(lost), 20)}", access="narrowed")
+            )
         if was and now and now.major is not None and was.major == now.major:
             first, then = move.before.serving(was), move.after.serving(now)
             if first and then and first.major != then.major:

@@ -24,6 +24,12 @@ from registry_compiler.source.shape import Unknown
 from registry_compiler.source.snapshot import Snapshot
 
 TOOL_CHECKS = (*tools.CHECKS, *schemas.CHECKS, *sql.CHECKS, *adapters.CHECKS, rules.guardrail_in_previous_version)
+REWIRING_CHECKS = tuple(
+    map(
+        rules.rewiring,
+        (tools.wrong_wiring, tools.command_with_arguments, tools.plain_http, tools.unknown_parameter, *adapters.CHECKS),
+    )
+)
 # Looking for a near name costs a pass over all names, and a hundred unknown slugs have some other cause.
 MAX_SUGGESTIONS = 100
 
@@ -31,16 +37,19 @@ MAX_SUGGESTIONS = 100
 def needs_history(snapshot: Snapshot, slug: str) -> bool:
     """Whether a rule cannot judge this slug from the tree alone."""
     defined = {name for definition in snapshot.tools(slug) for name in definition.environments or ()}
+    parameters: set[str] = set()
     with suppress(Unknown):
         for tool in (placed.value for definition in snapshot.tools(slug) for placed in definition.variants()):
+            parameters.update(tool.parameters)
             unexplained = tool.state == "disabled" and not tool.state_reason
             if unexplained or tool.previous_versions or not all(map(tool.operation, tool.disabled_operations)):
                 return True
     for _, definition in snapshot.bindings(slug):
         if not defined or not defined.issuperset(definition.environments or ()):
             return True
-        if any(vars(placed.value).get("major") is not None for placed in definition.variants()):
-            return True
+        for fields in (vars(placed.value) for placed in definition.variants()):
+            if fields.get("major") is not None or not parameters.issuperset(fields.get("parameters", ())):
+                return True
     return False
 
 
@@ -69,6 +78,7 @@ class _Judge:
         self.ledgers = ledgers
         self.environments = snapshot.settings.environments
         self.wire_names: dict[str, dict[str, tuple[str, str]]] = {name: {} for name in self.environments}
+        self.adopted: dict[str, dict[str, str]] = {name: {} for name in self.environments}
         self.unsure_orgs = {file.org for file in snapshot.files if file.kind == "credentials" and file.problems}
         # A tool's file so broken that it gives no name could be the one that any binding means.
         self.unsure_slugs = any(file.kind == "tool" and file.problems and not file.slugs for file in snapshot.files)
@@ -120,6 +130,7 @@ class _Judge:
                     yield from placed.origin.run(registry.slug_collision, placed.value, first[name])
                     continue
                 yield from placed.origin.run(registry.wire_name_collision, placed.value, self.wire_names[name])
+                yield from placed.origin.run(registry.duplicate_adopted_id, placed.value, self.adopted[name])
                 if entries and name in entries:
                     yield from self.majors(placed, entries[name], [entries[each] for each in homes if each in entries])
 
@@ -127,6 +138,10 @@ class _Judge:
         tool, origin = placed.value, placed.origin
         if tool.previous_versions:
             yield from origin.run(rules.unknown_previous_major, tool, everywhere)
+            for check in REWIRING_CHECKS:
+                yield from origin.run(check, entry)
+        if tool.sunset:
+            yield from origin.run(rules.sunset_too_late, tool, entry)
         if tool.disabled_operations:
             yield from origin.run(rules.unknown_disabled_operation, tool, everywhere)
         if tool.state == "disabled":
@@ -153,7 +168,7 @@ class _Judge:
                     yield from definition.origin.run(
                         rules.unknown_tool, binding, missing if homes or definitions else None, self.suggest
                     )
-            judged: set[tuple[int, int]] = set()
+            judged: dict[tuple[int, int], Tool] = {}
             for name in homes:
                 if here := definition.within(name):
                     for other in held.setdefault((org, name), [])[:2]:
@@ -163,7 +178,12 @@ class _Judge:
                     yield from self.served(here, name, defined.get(name), (entries or {}).get(name), judged)
 
     def served(
-        self, placed: Placed[Binding], name: str, tool: Tool | None, entry: Entry | None, judged: set[tuple[int, int]]
+        self,
+        placed: Placed[Binding],
+        name: str,
+        tool: Tool | None,
+        entry: Entry | None,
+        judged: dict[tuple[int, int], Tool],
     ) -> Iterator[Diagnostic]:
         binding, origin = placed.value, placed.origin
         with suppress(Unknown):
@@ -173,9 +193,17 @@ class _Judge:
                     yield from origin.run(rules.unknown_major, binding, entry, name)
                     yield from origin.run(rules.binding_to_disabled, binding, entry)
                 tool = served(row, entry) if row and not row.retired else None
+                if tool and binding.parameters.keys() - tool.parameters.keys():
+                    # A binding may keep the parameters of the older majors that its callers can still name.
+                    older = {
+                        name: parameter.model_copy(update={"default": ""})
+                        for each in entry.majors_of(binding)
+                        for name, parameter in each.tool.parameters.items()
+                    }
+                    tool = tool.model_copy(update={"parameters": older | tool.parameters})
             elif binding.major is not None:
                 tool = None
-            if tool and (binding.major is not None or (id(placed), id(tool)) not in judged):
-                judged.add((id(placed), id(tool)))
+            if tool and (id(placed), id(tool)) not in judged:
+                judged[id(placed), id(tool)] = tool
                 for check in bindings.WITH_TOOL:
                     yield from origin.run(check, binding, tool)

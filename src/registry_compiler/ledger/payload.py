@@ -13,8 +13,8 @@ from registry_compiler.model.base import parse_time
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import BindingRow, Event, ToolRow
 from registry_compiler.model.tool import Operation, PreviousVersion, Tool, ToolFields, slug_of, wire_name
+from registry_compiler.source import secrets
 from registry_compiler.source.rules.tools import secret_paths
-from registry_compiler.source.secrets import MASK
 
 Json = dict[str, Any]
 
@@ -79,7 +79,7 @@ class Writer:
             "adopted": row.adopted_id is not None,
             "broke": row.broke,
             "contracts": row.contracts,
-            "overlay": row.overlay and row.overlay.model_dump(exclude_none=True),
+            "overlay": row.overlay and _overlay(row.overlay),
         }
         return fields | {
             "state": row.state,
@@ -132,18 +132,12 @@ _SPARSE = frozenset(name for name, field in Operation.model_fields.items() if fi
 
 def _scrubbed(tool: Tool) -> Tool:
     paths = [at for at in secret_paths(tool) if at[0] != "previous_versions"]
-    if not paths:
-        return tool
-    data = tool.model_dump()
-    for *parents, last in paths:
-        holder: Any = data
-        for step in parents:
-            holder = holder[step]
-        if parents == ["required_env_vars"]:
-            holder.remove(last)
-        else:
-            holder[last] = "https://redacted.invalid/" if last in ("endpoint", "token_url") else MASK
-    return Tool.model_validate(data)
+    return Tool.model_validate(secrets.without(tool.model_dump(), paths)) if paths else tool
+
+
+def _overlay(overlay: PreviousVersion) -> Json:
+    data = overlay.model_dump(exclude_none=True)
+    return secrets.without(data, list(secrets.find(overlay.model_dump(exclude={"state_reason"}), ())))
 
 
 def split(payload: Json) -> dict[str, Json]:

@@ -1,14 +1,15 @@
 """Rules that need to know which majors a tool has."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from registry_compiler.diagnostics import Finding, Severity, did_you_mean, listing, rule
+from registry_compiler.diagnostics import Check, Finding, Severity, did_you_mean, listing, rule
 from registry_compiler.ledger.entry import Entry
-from registry_compiler.ledger.served import served
+from registry_compiler.ledger.served import rewired, served
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import SQL_KEYS
-from registry_compiler.source.rules import bindings, tools
+from registry_compiler.source.rules import bindings, sql, tools
 
 
 @rule("unknown-tool", Severity.ERROR)
@@ -66,6 +67,28 @@ def unknown_disabled_operation(tool: Tool, entries: list[Entry]) -> Iterator[Fin
             yield Finding(f"no major has an operation {name!r}", ("disabled_operations", name), fix)
 
 
+@tools.unused_sunset.also
+def sunset_too_late(tool: Tool, entry: Entry) -> Iterator[Finding]:
+    row = entry.rows[-1]
+    if row.retired and row.sunset_at and tool.sunset and tool.sunset > row.sunset_at:
+        fix = "to bring it back as the next major, make it active for one release"
+        yield Finding(f"the tool was disabled for good on {row.sunset_at:%Y-%m-%d}", ("sunset",), fix)
+
+
+def rewiring(check: Check[[Tool]]) -> Check[[Entry]]:
+    """A tool's rule, applied to the wiring that `previous_versions` gives its live majors."""
+
+    def find(entry: Entry) -> Iterator[Finding]:
+        for row in entry.rows[:-1]:
+            if row.overlay and not row.retired:
+                own = list(check.find(row.tool))
+                for finding in check.find(rewired(row)):
+                    if finding not in own:
+                        yield replace(finding, at=("previous_versions", str(row.major), *finding.at))
+
+    return check.also(find)
+
+
 @rule("missing-state-reason", Severity.ERROR)
 def missing_state_reason(tool: Tool, entries: list[Entry]) -> Iterator[Finding]:
     """Callers get no migration window, so they and the reviewer are owed the reason."""
@@ -81,11 +104,7 @@ def previous_version_unreachable(tool: Tool, entry: Entry) -> Iterator[Finding]:
         if row.state == "disabled":
             continue
         old, way_out = served(row, entry), f"previous_versions: {{{row.major}: {{state: disabled}}}}"
-        for finding in tools.wrong_wiring.find(old):
-            yield Finding(
-                f"for major {row.major}, {finding.message}", ("previous_versions", str(row.major)), finding.fix
-            )
-        users = [b for b in entry.bindings().values() if any(each is row for each in entry.callable_majors(b))]
+        users = [b for b in entry.bindings().values() if any(each is row for each in entry.majors_of(b))]
         values = [old.parameter_values(given) for given in ({}, *(binding.parameters for binding in users))]
         for host in sorted({host for each in values for _, host in tools.hosts(old, each)}):
             if not old.network_restrictions.permits(host):
@@ -93,7 +112,15 @@ def previous_version_unreachable(tool: Tool, entry: Entry) -> Iterator[Finding]:
                 fix = f"{keep}give that major an allowed endpoint under previous_versions, or stop it with {way_out}"
                 message = f"{row.number} is still live, but may no longer reach {host}"
                 yield Finding(message, ("network_restrictions", "egress_allowlist"), fix)
-        if (policy := old.config.sql_policy()) and not policy.profiles:
+        policy = old.config.sql_policy()
+        for operation in old.operations if policy and row.tool.config.sql_policy() is None else ():
+            today, argument = tool.operation(operation.name), policy.argument if policy else ""
+            if today and argument in sql.arguments_of(today) - sql.arguments_of(operation):
+                message = f"{row.number} is still live, but its {operation.name} has no argument {argument!r} to guard"
+                yield Finding(
+                    message, ("config",), f"add the policy before renaming the argument, or stop it with {way_out}"
+                )
+        if policy and not policy.profiles:
             message = f"{row.number} is still live, but none of its SQL profiles is left"
             yield Finding(message, ("config", "allowed_connection_profiles"), f"keep one, or stop it with {way_out}")
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from registry_compiler.diagnostics import Check, Diagnostic, Finding, KeyPath, Rule
+from registry_compiler.diagnostics import Check, Diagnostic, Finding, KeyPath, Rule, Severity, closest, rule
 from registry_compiler.model.base import Model, merge
 from registry_compiler.source.document import Document
 from registry_compiler.source.shape import INVALID_VALUE, MISSING_FIELD, Unknown, validate
@@ -75,7 +75,7 @@ class Definition(Generic[M]):
 
 def place(model: type[M], data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> Placed[M]:
     value, findings = validate(model, data, origin.spelling)
-    problems.extend(origin.diagnose(rule, finding) for rule, finding in findings)
+    problems.extend(origin.diagnose(*each) for each in findings)
     return Placed(value, origin)
 
 
@@ -90,6 +90,7 @@ def define(model: type[M], data: dict[str, Any], origin: Origin, problems: list[
     overridden = {}
     for environment, override in _overrides(data.get("overrides", {}), origin, problems):
         merged = _apply(fields, override)
+        problems += origin.run(misspelt_operation, fields, override, environment)
         operations = merged.get("operations")
         names = tuple(str(_name(operation)) for operation in operations) if isinstance(operations, list) else ()
         overridden[environment] = place(model, merged, Origin(origin.document, origin.at, environment, names), problems)
@@ -130,6 +131,20 @@ def _overrides(overrides: Any, origin: Origin, problems: list[Diagnostic]) -> It
             refuse("operations are overridden by name", (environment, "operations"), "give each entry its own name")
             continue
         yield environment, {key: value for key, value in override.items() if key not in _FIXED}
+
+
+@rule("misspelt-override", Severity.ERROR)
+def misspelt_operation(fields: dict[str, Any], override: dict[str, Any], environment: str) -> Iterator[Finding]:
+    """An entry under a near miss of an operation's name would add an operation, and leave the meant one as it is."""
+    if isinstance(fields.get("operations"), list) and isinstance(override.get("operations"), list):
+        names = {str(_name(operation)) for operation in fields["operations"]}
+        for index, operation in enumerate(override["operations"][:100]):
+            name = str(_name(operation))
+            if name not in names and "input_schema" not in operation and (meant := closest(name, names, 0.8)):
+                fix = f"did you mean {meant!r}? If it is a new operation, give it an input_schema"
+                yield Finding(
+                    f"there is no operation {name!r}", ("overrides", environment, "operations", index, "name"), fix
+                )
 
 
 def _name(operation: Any) -> str | None:

@@ -1,7 +1,7 @@
 """Recognising a secret that was typed where only its variable's name belongs."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -13,25 +13,29 @@ _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}"
     r"|sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|shp(?:at|ss|ca|pa)_\w{16,}|whsec_[\w+/=]{16,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:hf|npm|ntn)_[A-Za-z0-9]{30,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w+/= -]*)"
     r"|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w+|(?<=discord\.com/api/webhooks/)\d+/[\w-]+"
 )
-_USER_INFO = re.compile(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{20,}))@")
+_USER_INFO = re.compile(r"://(?:[^/\s:@]*:(?![0-9]+/)((?:(?!://)\S){1,200})|([^/\s:@]{20,}))@")
 _PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?(?:=|: ?)["']?((?:(?:Bearer|Basic|Token) )?[^\s&"',;=]+)""")
+_FLAG = re.compile(r"(?<![\w-])(--[\w-]{1,80})[\"',]* +[\"']?([^\s\"',\]-][^\s\"',\]]*)")
 _BEARER = re.compile(r"\b(?:Bearer|Basic) +((?=[\w.~+/=-]{0,200}[0-9=])[\w.~+/=-]{8,})")
 _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:password|passwd|pwd|passphrase|secret|token|credentials?|authorization|cookie|signature|sig"
     r"|(?:api|access|private|secret|signing|subscription|license|auth|app)_?key|pgpassword|pat)$"
 )
 _REFERENCE = re.compile(r"\$\{?[A-Za-z_]\w*\}?|\{[\w.]+\}|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$")
-_NOT_SECRET = re.compile(r"(?i)(?:bearer|basic|token|true|false|none|null|[/~].*|\./.*|[0-9]{1,5})?[\s:]*")
+_NOT_SECRET = re.compile(
+    r"(?i)(?:bearer|basic|token|true|false|none|null"
+    r"|[/~].*|\./.*|[0-9]{1,5}|[\w/.-]+\.(?:json|ya?ml|pem|key|txt|env|p12))?[\s:]*"
+)
 
 
 @lru_cache(maxsize=4096)
 def names_secret(key: str) -> bool:
     """Whether a key, flag or header is one whose value is a secret."""
     words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
-    return _SECRET_WORDS.search(words) is not None
+    return _SECRET_WORDS.search(words) is not None and not re.search(r"(?:page|next|sync|cursor|max)_token$", words)
 
 
 def _is_literal(value: str, variables: Collection[str]) -> bool:
@@ -45,6 +49,9 @@ def spans(text: str, variables: Collection[str] = ()) -> Iterator[tuple[int, int
         for match in pattern.finditer(text):
             if _is_literal(match[match.lastindex or 0], variables):
                 yield match.span(match.lastindex or 0)
+    yield from (
+        flag.span(2) for flag in _FLAG.finditer(text) if names_secret(flag[1]) and _is_literal(flag[2], variables)
+    )
     position = 0
     while pair := _PAIR.search(text, position):
         in_query = pair[1] == "key" and text[pair.start() - 1 : pair.start()] in ("?", "&")
@@ -67,6 +74,19 @@ def find(value: Any, variables: Collection[str], at: KeyPath = (), name: str = "
         text = str(value)
         if (names_secret(name) and _is_literal(text, variables)) or any(spans(text, variables)):
             yield at
+
+
+def without(data: dict[str, Any], paths: Iterable[KeyPath]) -> dict[str, Any]:
+    """`data`, changed in place, with something harmless and still valid at each path."""
+    for *parents, last in paths:
+        holder: Any = data
+        for step in parents:
+            holder = holder[step]
+        if parents[-1:] == ["required_env_vars"]:
+            holder[:] = [name for name in holder if not _TOKEN.search(name)]
+        else:
+            holder[last] = "https://redacted.invalid/" if last in ("endpoint", "token_url") else "REDACTED_SECRET"
+    return data
 
 
 def mask(text: str) -> str:

@@ -38,7 +38,8 @@ def tidy(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), 
         if (parent == "config" and key not in _CONFIG_KEYS) or (item is None and parent == "parameters"):
             kept[key] = item
         elif item is None:
-            if guarded or key in _GUARDED:
+            # An SQL policy that was commented out leaves a blank config.
+            if guarded or key in _GUARDED or key == "config":
                 fix = "give it a value ([] allows nothing), or delete the key to take the default"
                 report(BLANK, Finding(f"{key} is blank", (*at, key), fix))
         elif type(item) in (dict, list) and (key not in _OPAQUE or parent in ("overrides", "parameters")):

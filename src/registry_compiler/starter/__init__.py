@@ -22,11 +22,11 @@ def installed_from() -> str | None:
     origin = json.loads(distribution("registry-compiler").read_text("direct_url.json") or "{}")
     if "vcs_info" not in origin or origin["url"].startswith("file:"):
         return None
-    url = re.sub(r"^(https?://)[^/]*@", r"\1", origin["url"])
-    return f"git+{url}@{origin['vcs_info']['commit_id']}"
+    return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
 
 
 def workflows(source: str, registry: str = "registry", branch: str = "main") -> dict[str, bytes]:
+    source = re.sub(r"(https?://)[^/]*@", r"\1", source)  # a workflow is no place for a token
     values = {"@SOURCE@": source, "@REGISTRY@": registry, "@BRANCH@": branch}
     for value in (registry, branch, re.sub(r"\$\{\{ [\w.]+ \}\}", "", source)):
         if not re.fullmatch(r"[\w ./:@+=#~%-]*", value):

@@ -63,6 +63,13 @@ def shared_adopted_id(definition: Definition[Tool]) -> Iterator[Finding]:
         yield Finding("several environments adopt this id", ("adopted", "id"), fix)
 
 
+@rule("duplicate-adopted-id", Severity.ERROR)
+def duplicate_adopted_id(tool: Tool, taken: dict[str, str]) -> Iterator[Finding]:
+    """Two rows of one manifest would have the same id."""
+    if tool.adopted and tool.adopted.id and taken.setdefault(tool.adopted.id, tool.slug) != tool.slug:
+        yield Finding(f"{taken[tool.adopted.id]} adopts this id too", ("adopted", "id"), "delete it from the copy")
+
+
 @rule("duplicate-tool", Severity.ERROR)
 def duplicate_tool(tool: Tool, first: Placed[Tool]) -> Iterator[Finding]:
     """A name is a tool's identity in an environment."""

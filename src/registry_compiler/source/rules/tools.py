@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic_core import to_json
+
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, closest, did_you_mean, rule
 from registry_compiler.model.allowlist import is_loopback
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of
 from registry_compiler.model.wiring import PLACEHOLDER, Config, fill
+from registry_compiler.schema import subschemas
 from registry_compiler.source import secrets
 
 
@@ -179,6 +182,10 @@ def secret_paths(tool: Tool) -> Iterator[KeyPath]:
     for major, previous in tool.previous_versions.items():
         yield from secrets.find(previous.model_dump(), variables, ("previous_versions", major))
     for index, operation in enumerate(tool.operations):
+        if b'"default"' in to_json(operation.input_schema):
+            for at, node in subschemas(operation.input_schema, ("operations", index, "input_schema")):
+                if isinstance(default := node.get("default"), str) and secrets.mask_tokens(default) != default:
+                    yield (*at, "default")
         if operation.args or operation.http:
             request = {"args": operation.args, "http": {"path": operation.http and operation.http.path}}
             yield from secrets.find(request, variables, ("operations", index))
