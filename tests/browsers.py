@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support import need
@@ -15,9 +16,9 @@ _OFFLINE = [
 ]
 
 
-@contextmanager
-def chromium():
-    """Keep it to one module: while it is open, its event loop is in the way of any other."""
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while it is open, its event loop is in the way of any other."""
     program = need("chromium")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
@@ -37,6 +38,12 @@ def tab(browser, **options):
     finally:
         page.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(browser):
+    with tab(browser) as page:
+        yield page
 
 
 def assert_inert(page):

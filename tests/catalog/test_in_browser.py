@@ -1,21 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from browsers import MARKUP, assert_fits, assert_inert, chromium, tab
+from browsers import MARKUP, assert_fits, assert_inert, tab
 from publisher import Publisher, binding_row, credential_row, day, op, tool_row
 from support import run
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as page:
-        yield page
 
 
 def site(folder, *args, **fields):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from browsers import browser, page  # noqa: F401 (fixtures)
 from registry_compiler.editor.server import Server
 from registry_compiler.editor.tree import Folder
 from support import operation, tool

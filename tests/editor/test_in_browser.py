@@ -2,23 +2,10 @@ import shutil
 import signal
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
-from browsers import MARKUP, assert_fits, assert_inert, chromium, tab
+from browsers import MARKUP, assert_fits, assert_inert, tab
 from support import PROGRAM, ROOT, Repo, binding, operation, tool
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as page:
-        yield page
 
 
 def press(page, name):
@@ -28,7 +15,7 @@ def press(page, name):
 
 def test_the_walk_through_in_the_docs(page, tmp_path):
     repo = Repo(tmp_path / "example")
-    shutil.copytree(ROOT / "registry", repo.registry, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "registry", repo.registry, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     repo.commit()
     with subprocess.Popen([PROGRAM, "ui"], cwd=repo.path, stdout=subprocess.PIPE, text=True) as editor:
         try:
