@@ -150,13 +150,18 @@ async def test_over_http(site, api):
 
         async with over_http(process.url, "legacy", {"message_handler": handle}) as client:
             await client.list_tools()
-            site.publish(tools, bindings, sequence=50)
-            with anyio.fail_after(60):
-                await told.wait()
+            # The client opens its stream for notices in the background, and may miss the first.
+            for sequence in range(50, 80):
+                site.publish(tools, bindings, sequence=sequence)
+                with anyio.move_on_after(2):
+                    await told.wait()
+                    break
+            assert told.is_set()
+        eventually(lambda: http.get("/health").json()["manifest"]["sequence"] == sequence)
         assert http.get("/health").json()["status"] == "ok"
         site.manifest.write_bytes(older)
         eventually(lambda: http.get("/health").json()["status"] == "stale")
-        assert http.get("/health").json()["manifest"]["sequence"] == 50
+        assert http.get("/health").json()["manifest"]["sequence"] == sequence
     assert process.returncode == 0 and not Path(f"/proc/{pid}").exists()
     assert "Traceback" not in process.log.read_text()
 

@@ -1,5 +1,6 @@
 """`mcp_stdio` and `mcp_http`: connections that stay open, each for one organisation, wiring and set of secrets."""
 
+import math
 from dataclasses import dataclass, field
 
 import anyio
@@ -29,6 +30,10 @@ class _Connection:
     calls: int = 0
     retired: bool = False
 
+    def schedule_close(self) -> None:
+        wait = math.inf if self.calls else 0 if self.retired else IDLE_SECONDS
+        self.scope.deadline = anyio.current_time() + wait
+
     def retire(self) -> None:
         """Take no new call, and close after the last one."""
         self.retired = True
@@ -52,13 +57,13 @@ class McpPool:
             if connection.client is None:
                 error = connection.error or CallError(Fault.UPSTREAM_ERROR, "the MCP server did not start in time")
                 raise CallError(error.code, str(error), transient=error.transient, stale=error.stale)
-            connection.scope.deadline = float("inf")
+            connection.schedule_close()
             return await self._ask(connection, connection.client, call)
         finally:
             call.target.secrets.include(connection.target.secrets)
             connection.calls -= 1
-            if connection.client and not connection.calls:
-                connection.scope.deadline = anyio.current_time() + (0 if connection.retired else IDLE_SECONDS)
+            if connection.client:
+                connection.schedule_close()
 
     async def _ask(self, connection: _Connection, client: Client, call: Call) -> CallToolResult:
         policy = call.target.sql_policy
@@ -104,7 +109,7 @@ class McpPool:
             with connection.scope:
                 async with connect(connection.target, connection.retire) as client:
                     connection.client = client
-                    connection.scope.deadline = anyio.current_time() + IDLE_SECONDS
+                    connection.schedule_close()
                     connection.settled.set()
                     try:
                         await anyio.sleep_forever()

@@ -85,7 +85,9 @@ def decide(store: Store, request_id: str, state: str, expert: str, note: str | N
                 f"request {row['id']} is already {row['state']}", "`approvals list --all` shows who decided it"
             )
         if state == "approved" and expert.casefold() == row["caller"].strip().casefold():
-            raise Refused(f"{expert} made this call, and cannot approve it", "ask another expert")
+            raise Refused(
+                f"{expert} made this call, and cannot approve it", "another expert must, naming themselves with --as"
+            )
         decision = {"state": state, "decided_by": expert, "note": note}
         database.execute(approvals.update().where(this), decision)
         subject = Subject(**{field.name: row[field.name] for field in fields(Subject)})
