@@ -228,3 +228,10 @@ def test_a_file_that_one_side_moved_and_the_other_edited_is_no_conflict(repo, mo
         repo.git("switch", "--quiet", branch)
         repo.commit({FILE: None, "tools/moved.yaml": tool(**START | fields)} if branch == mover else changed(**fields))
     assert {(each["old_version"], each["new_version"]) for each in plan(repo)["tools"]} == {("1.0.1", "1.1.0")}
+
+
+def test_moving_the_registrys_folder_changes_nothing(repo):
+    repo.git("mv", "registry", "elsewhere")
+    repo.registry = repo.path / "elsewhere"
+    repo.commit()
+    assert "Plan: no changes" in plan(repo, form="text")

@@ -2,11 +2,12 @@
 
 import json
 
+import jsonschema
 import pytest
 
 from registry_compiler.diagnostics import RULES
 from registry_compiler.ledger import judge
-from support import binding, operation, tool
+from support import ROOT, binding, operation, tool
 
 ID, OTHER = "00000000-0000-0000-0000-0000000000c1", "00000000-0000-0000-0000-0000000000c2"
 CREDENTIAL = {"id": ID, "integrationType": "orders", "env": "ORDERS_KEY"}
@@ -140,12 +141,15 @@ CASES = [
         {"kind": "nango", "credentialRef": ID},
         credentials__acme=[CREDENTIAL],
     ),
-    case("duplicate-credential", "for orders", credentials__acme=[CREDENTIAL, CREDENTIAL | {"id": OTHER}]),
+    case(
+        "duplicate-credential", "with this integrationType", credentials__acme=[CREDENTIAL, CREDENTIAL | {"id": OTHER}]
+    ),
     case(
         "ambiguous-credential",
         "both",
         credentials__acme=[CREDENTIAL | {"nango": {"providerConfigKey": "a", "connectionId": "b"}}],
     ),
+    case("shared-credential-id", "acme has", credentials__acme=[CREDENTIAL], credentials__globex=[CREDENTIAL]),
     case("duplicate-tool", "tools/a.yaml", tools__b=tool()),
     case("slug-collision", "same slug", tools__b=tool("orders_api")),
     case("wire-name-collision", "orders_api__a_b", {"operations": [operation("a.b"), operation("a_b")]}),
@@ -311,6 +315,16 @@ def test_annotations_keep_users_text_inside_one_command(repo):
     assert "a%2Cb.yaml,line=" in command
     assert "%250A" in command
     assert tally == "1 error, 0 warnings"
+
+
+def test_sarif_fits_the_standards_schema(repo):
+    path = ROOT / ".tools" / "sarif-schema.json"
+    if not path.exists():
+        pytest.skip("the SARIF schema is not installed; .ci/run installs it")
+    repo.write({"tools/a b.yaml": tool(endpoint="http://a.test", timeout_ms=0), "tools/c.yaml": "{"})
+    log = json.loads(repo.run("check", "--format", "sarif").stdout)
+    jsonschema.validate(log, json.loads(path.read_bytes()))
+    assert [result["level"] for result in log["runs"][0]["results"]] == ["warning", "error", "error"]
 
 
 def test_annotations_say_what_github_will_not_show(repo):

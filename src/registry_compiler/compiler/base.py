@@ -37,7 +37,7 @@ def _moves(workspace: Workspace, old: Tree, new: Tree) -> list[tuple[str, str]]:
     """Each file that `new` holds under another name, known by what it is about."""
 
     def by_subject(tree: Tree, other: Tree) -> dict[object, str]:
-        files = (workspace.parsed(path, tree[path]) for path in sorted(tree.keys() - other.keys()))
+        files = workspace.parse_all([(path, tree[path]) for path in sorted(tree.keys() - other.keys())])
         return {(parsed.kind, parsed.org, *sorted(parsed.slugs)): parsed.path for parsed in files if parsed.slugs}
 
     gone = by_subject(old, new)
@@ -66,8 +66,8 @@ def merged_tree(workspace: Workspace, repository: Repository, name: str, base: s
         if tree.get(path) == old.get(path):
             tree[path] = theirs.get(path, "")
         elif tree.get(path) != theirs.get(path):
-            sides = [path in side and workspace.content(path, side[path]) for side in (old, tree, theirs)]
-            texts = [side.replace(b"\r\n", b"\n") for side in sides if isinstance(side, bytes)]
+            sides = workspace.contents([(path, side[path]) for side in (old, tree, theirs) if path in side])
+            texts = [side.replace(b"\r\n", b"\n") for side in sides if side is not None]
             merged = repository.merged(*texts) if len(texts) == 3 else None
             if merged is None:
                 raise RegistryError(

@@ -78,10 +78,9 @@ def _read(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> Releas
     from registry_compiler import signing
 
     trusted = [signing.public_key(pem, path) for path, pem in keys.items()]
-    envelopes = {
-        name: repository.blob(blob, signing.MAX_ENVELOPE_BYTES + 1) or b""
-        for name, blob in releases.manifests(repository, tip).items()
-    }
+    blobs = releases.manifests(repository, tip)
+    stream = repository.blobs(list(blobs.values()), signing.MAX_ENVELOPE_BYTES + 1)
+    envelopes = {name: next(stream) or b"" for name in blobs}
     payloads = {}
     for name, envelope in envelopes.items():
         try:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -17,6 +18,7 @@ from registry_compiler.source.parse import Parsed
 
 # How many commits back a checkpoint is looked for.
 CHECKPOINT_REACH = 200
+_READ = ("tool", "binding", "settings")
 
 
 class _File(NamedTuple):
@@ -31,17 +33,23 @@ def replay(workspace: Workspace, commit: str | None, *, always_save: bool = Fals
     if repository is None or commit is None:
         return {}
     state, since = _Replay(workspace), None
+    prefix = repository.prefix_at(commit)
     for ancestor in repository.first_parents(commit, CHECKPOINT_REACH) if workspace.cache.folder else ():
-        if checkpoint := workspace.cache.get("history", repository.prefix, ancestor):
+        # From an empty registry on, the folder may have come by a move, with a history of its own.
+        if (checkpoint := workspace.cache.get("history", prefix, ancestor)) and checkpoint["files"]:
             state.restore(checkpoint)
-            since = ancestor if checkpoint["files"] else None
+            since = ancestor
             break
-    commits = [] if since == commit else repository.log(commit, since)
-    for each in workspace.progress(commits, "Reading history"):
-        state.apply(each)
+    commits = [] if since == commit else repository.log(commit, prefix, since)
+    written = [
+        [(path, blob) for path, blob in each.changes.items() if blob and kind_of(path) in _READ] for each in commits
+    ]
+    stream = workspace.parse_all(list(chain.from_iterable(written)))
+    for each, files in zip(workspace.progress(commits, "Reading history"), written, strict=True):
+        state.apply(each, {path: next(stream) for path, _ in files})
     # After a short history, saving would cost more than the next build gains.
     if since != commit and (always_save or len(commits) > 20) and workspace.cache.folder:
-        workspace.cache.put(state.checkpoint(), "history", repository.prefix, commit)
+        workspace.cache.put(state.checkpoint(), "history", prefix, commit)
     return state.ledgers
 
 
@@ -61,12 +69,11 @@ class _Replay:
     def about(self, slug: str) -> list[Parsed]:
         return [self.workspace.parsed(path, self.files[path].blob) for path in sorted(self.paths[slug])]
 
-    def apply(self, commit: Commit) -> None:
+    def apply(self, commit: Commit, parsed: dict[str, Parsed]) -> None:
         changes = {path: blob for path, blob in commit.changes.items() if kind_of(path) in ("tool", "binding")}
         before = {path: self.files[path].slugs for path in changes if path in self.files}
         touched = {slug for slugs in before.values() for slug in slugs}
         deleted = [slug for path, slugs in before.items() if changes[path] is None for slug in slugs]
-        parsed = {path: self.workspace.parsed(path, blob) for path, blob in changes.items() if blob}
         for file in parsed.values():
             touched |= file.slugs
         for path, blob in changes.items():

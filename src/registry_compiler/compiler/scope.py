@@ -44,12 +44,13 @@ def find_scope(workspace: Workspace, base: Tree, changed_tree: Tree, key: tuple[
     slugs = None
     if record:
         slugs = {*record["noisy"], *(slug for path in changed for slug in index.pop(path, ()))}
-        for parsed in (workspace.parsed(path, changed_tree[path]) for path in changed if path in changed_tree):
+        for parsed in workspace.parse_all([(path, changed_tree[path]) for path in changed if path in changed_tree]):
             slugs.update(parsed.slugs, *(record["links"].get(link, ()) for link in _links(parsed)))
 
     def snapshot(tree: Tree) -> Snapshot:
         paths = [path for path in tree if not index.get(path) or not (slugs or set()).isdisjoint(index[path])]
-        return Snapshot(workspace.parsed(path, tree[path]) for path in workspace.progress(paths, "Reading files"))
+        stream = workspace.parse_all([(path, tree[path]) for path in paths])
+        return Snapshot(next(stream) for _ in workspace.progress(paths, "Reading files"))
 
     after = snapshot(changed_tree)
     tools = after.tool_slugs() | {slug for path in index if path.startswith("tools/") for slug in index[path]}

@@ -1,6 +1,6 @@
 """The registry's folder and the repository around it, with every version of a file parsed at most once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -69,7 +69,8 @@ class Workspace:
         return self._listed(commit)
 
     def _listed(self, commit: str | None) -> Tree:
-        listed = self.repository.tree(commit) if self.repository and commit else {}
+        repository = self.repository
+        listed = repository.tree(commit, repository.prefix_at(commit)) if repository and commit else {}
         return {path: blob for path, blob in listed.items() if kind_of(path)}
 
     @cached_property
@@ -99,19 +100,31 @@ class Workspace:
         self._made[id] = data
         return id
 
-    def content(self, path: str, blob: str) -> bytes | None:
-        if self.tree.get(path) == blob:
-            return self.files[path]
-        if blob in self._made or self.repository is None:
-            return self._made[blob]
-        return self.repository.blob(blob, MAX_FILE_BYTES + 1)
+    def contents(self, files: Sequence[tuple[str, str]]) -> Iterator[bytes | None]:
+        """The bytes of each path and blob. Those that only git holds come as one stream."""
+        stored = [blob for path, blob in files if self.tree.get(path) != blob and blob not in self._made]
+        stream = self.repository.blobs(stored, MAX_FILE_BYTES + 1) if self.repository else iter(())
+        for path, blob in files:
+            if self.tree.get(path) == blob:
+                yield self.files[path]
+            else:
+                yield self._made[blob] if blob in self._made else next(stream)
+
+    def parse_all(self, files: Sequence[tuple[str, str]]) -> Iterator[Parsed]:
+        """Only the last past version of a path is kept, so a long history takes no more memory than a short one."""
+        for (path, blob), data in zip(files, self.contents(files), strict=True):
+            if self.tree.get(path) == blob:
+                yield self._parse_own(path)
+                continue
+            if self._past.get(path, ("",))[0] != blob:
+                self._past[path] = blob, parse(path, data)
+            yield self._past[path][1]
 
     def parsed(self, path: str, blob: str) -> Parsed:
         if self.tree.get(path) == blob:
             return self._parse_own(path)
-        if self._past.get(path, ("",))[0] != blob:
-            self._past[path] = blob, parse(path, self.content(path, blob))
-        return self._past[path][1]
+        known, parsed = self._past.get(path, ("", None))
+        return parsed if parsed and known == blob else next(self.parse_all([(path, blob)]))
 
     def _parse_own(self, path: str) -> Parsed:
         if path not in self._own:

@@ -3,14 +3,13 @@
 import hashlib
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 from registry_compiler.diagnostics import RegistryError
 
@@ -19,7 +18,16 @@ LINK = "link"
 UNSHALLOW = "run `git fetch --unshallow` (with actions/checkout, set fetch-depth: 0)"
 
 # A user's settings must not change what is read.
-_OPTIONS = ("--no-replace-objects", "-c", "log.follow=false", "-c", "log.showSignature=false", "-c", "color.ui=false")
+_OPTIONS = (
+    "--no-replace-objects",
+    "--literal-pathspecs",
+    "-c",
+    "log.follow=false",
+    "-c",
+    "log.showSignature=false",
+    "-c",
+    "color.ui=false",
+)
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-relative", "--no-ext-diff")
 _LATEST = int(datetime(8000, 1, 1, tzinfo=UTC).timestamp())
 
@@ -55,7 +63,6 @@ class Repository:
         # A hook sets this, and git would then take the registry's folder for the top of the working tree.
         os.environ.pop("GIT_DIR", None)
         self._git = Git(registry)
-        self._reader: Any = None
         facts = ("--show-toplevel", "--show-prefix", "--git-common-dir", "--show-object-format")
         root, self.prefix, common, self.algorithm, shallow = self.text(
             "rev-parse", *facts, "--is-shallow-repository"
@@ -65,9 +72,7 @@ class Repository:
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> tuple[int, bytes, str]:
         """The exit status, output and error text."""
-        with tempfile.TemporaryFile() as source:
-            source.write(stdin)
-            source.seek(0)
+        with _as_file(stdin) as source:
             status, output, error = self._git.execute(
                 ["git", *_OPTIONS, *args],
                 istream=source,
@@ -112,10 +117,9 @@ class Repository:
     def first_parents(self, commit: str, most: int) -> list[str]:
         return self.text("rev-list", "--first-parent", f"--max-count={most}", commit, "--").split()
 
-    def tree(self, commit: str, prefix: str | None = None) -> dict[str, str]:
-        """Path → blob, for everything below the registry, or below `prefix`."""
-        prefix = self.prefix if prefix is None else prefix
-        listing = self.text("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", prefix or ".")
+    def tree(self, commit: str, prefix: str) -> dict[str, str]:
+        """Path → blob, for everything below `prefix`."""
+        listing = self.text("ls-tree", "-r", "-z", commit, "--", prefix or ".")
         blobs = {}
         for line in filter(None, listing.split("\0")):
             facts, _, path = line.partition("\t")
@@ -124,23 +128,12 @@ class Repository:
                 blobs[path.removeprefix(prefix)] = LINK if mode == "120000" else id
         return blobs
 
-    def blob(self, id: str, limit: int) -> bytes | None:
-        """At most `limit` bytes of a blob, from one long-lived process."""
-        if id == LINK:
-            return None
-        if self._reader is None:
-            self._reader = self._git.cat_file("--batch", as_process=True, istream=subprocess.PIPE)
-        process = self._reader.proc
-        process.stdin.write(f"{id}\n".encode())
-        process.stdin.flush()
-        header = process.stdout.readline().split()
-        if len(header) != 3:
-            raise RegistryError(f"git has no object {id}", "run `git fetch`, or clone the repository again")
-        data: bytes = process.stdout.read(min(int(header[2]), limit))
-        left = int(header[2]) - len(data) + 1
-        while left and (skipped := process.stdout.read(min(left, 2**20))):
-            left -= len(skipped)
-        return data
+    def blobs(self, ids: Sequence[str], limit: int) -> Iterator[bytes | None]:
+        """At most `limit` bytes of each blob, or None for a link, from one process that works ahead of its reader."""
+        with _as_file("".join(f"{id}\n" for id in ids if id != LINK).encode()) as wanted:
+            process = self._git.cat_file("--batch", "--buffer", as_process=True, istream=wanted)
+        for id in ids:
+            yield None if id == LINK else _next_blob(process.proc.stdout, id, limit)
 
     def filtered_ids(self, paths: Sequence[str]) -> list[str]:
         """The blobs that committing these files would make, after line-ending conversion and other filters."""
@@ -148,25 +141,35 @@ class Repository:
         lines = "".join(f'"{path}"\n' for path in quoted)
         return self.text("hash-object", "--stdin-paths", stdin=lines.encode()).split()
 
-    def log(self, commit: str, since: str | None = None, prefix: str | None = None) -> list[Commit]:
+    def log(self, commit: str, prefix: str, since: str | None = None) -> list[Commit]:
         """The first-parent commits that touched the registry, oldest first, also from before its folder was moved."""
-        prefix = self.prefix if prefix is None else prefix
         stream = self.text(
-            *("--literal-pathspecs", "log", "--first-parent", "--diff-merges=first-parent", "--root", "--reverse"),
+            *("log", "--first-parent", "--diff-merges=first-parent", "--root", "--reverse"),
             *(*_RAW, "--no-renames", "--encoding=UTF-8", "--format=%H %ct %an"),
             *(f"{since}..{commit}" if since else commit, "--", prefix or "."),
         )
         commits = list(_commits(stream, prefix))
-        if since is None and commits and (earlier := self._moved_from(commits[0].id, prefix)) is not None:
+        if (
+            since is None
+            and commits
+            and (earlier := self._moved_from(f"{commits[0].id}^", commits[0].id, prefix)) is not None
+        ):
             first, parent = commits[0], f"{commits[0].id}^"
             gone: dict[str, str | None] = dict.fromkeys(self.tree(parent, earlier))
             moved = Commit(first.id, first.at, first.author, gone | first.changes)
-            return [*self.log(parent, None, earlier), moved, *commits[1:]]
+            return [*self.log(parent, earlier), moved, *commits[1:]]
         return commits
 
-    def _moved_from(self, commit: str, prefix: str) -> str | None:
+    def prefix_at(self, commit: str) -> str:
+        """Where the registry is in a commit, which may be from before HEAD moved it."""
+        if commit == self.head or self.head is None or self.text("ls-tree", commit, "--", f"{self.prefix}tools"):
+            return self.prefix
+        earlier = self._moved_from(commit, self.head, self.prefix)
+        return self.prefix if earlier is None else earlier
+
+    def _moved_from(self, before: str, commit: str, prefix: str) -> str | None:
         # A root commit has no parent, and so no output.
-        renames = self.attempt("diff-tree", "-r", "-z", "-M", "--diff-filter=R", f"{commit}^", commit, "--")[1]
+        renames = self.attempt("diff-tree", "-r", "-z", "-M", "--diff-filter=R", before, commit, "--")[1]
         fields = renames.decode(errors="replace").split("\0")
         for old, new in zip(fields[1::3], fields[2::3], strict=False):
             path = new.removeprefix(prefix)
@@ -184,6 +187,25 @@ class Repository:
                 "merge-file", "-p", *(f"{folder}/{n}" for n in ("ours", "ancestor", "theirs"))
             )
         return None if status else output
+
+
+def _as_file(data: bytes) -> BinaryIO:
+    """Input for git that cannot fill a pipe."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+def _next_blob(stream: BinaryIO, id: str, limit: int) -> bytes:
+    header = stream.readline().split()
+    if len(header) != 3:
+        raise RegistryError(f"git has no object {id}", "run `git fetch`, or clone the repository again")
+    data = stream.read(min(int(header[2]), limit))
+    left = int(header[2]) - len(data) + 1
+    while left and (skipped := stream.read(min(left, 2**20))):
+        left -= len(skipped)
+    return data
 
 
 def _commits(stream: str, prefix: str) -> Iterator[Commit]:

@@ -87,13 +87,15 @@ class _Judge:
         self.suggest = cache(lambda slug: did_you_mean(slug, known if next(asked) < MAX_SUGGESTIONS else (), otherwise))
 
     def run(self, slugs: Collection[str]) -> Iterator[Diagnostic]:
-        seen: dict[object, str] = {}
+        seen: set[tuple[str, str, str]] = set()
+        owners: dict[str, str] = {}
         for parsed in self.snapshot.files:
             yield from parsed.problems
             if parsed.settings:
                 yield from parsed.settings.origin.run(registry.unknown_rule, parsed.settings.value)
             for placed in parsed.credentials:
                 yield from placed.origin.run(registry.duplicate_credential, placed.value, parsed.org, seen)
+                yield from placed.origin.run(registry.shared_credential_id, placed.value, parsed.org, owners)
                 yield from placed.origin.run(registry.ambiguous_credential, placed.value)
                 yield from placed.origin.run(registry.secret_credential, placed.value)
             if parsed.tool and not parsed.slugs:

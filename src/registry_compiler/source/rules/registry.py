@@ -113,15 +113,19 @@ def pins_differ(binding: Binding, org: str, first: Placed[Binding]) -> Iterator[
 
 
 @rule("duplicate-credential", Severity.ERROR)
-def duplicate_credential(credential: Credential, org: str, seen: dict[object, str]) -> Iterator[Finding]:
-    """An id names one credential in the registry, and an organisation has one for each `integrationType`."""
-    if credential.id in seen:
-        yield Finding(f"{seen[credential.id]} already has a credential with this id", ("id",), "give it a new UUID")
-    seen.setdefault(credential.id, org)
-    if (org, credential.integrationType) in seen:
-        message = f"{org} already has a credential for {credential.integrationType}"
-        yield Finding(message, ("integrationType",), "keep one of the two")
-    seen[org, credential.integrationType] = org
+def duplicate_credential(credential: Credential, org: str, seen: set[tuple[str, str, str]]) -> Iterator[Finding]:
+    """An organisation has one credential for each id, and one for each `integrationType`."""
+    for field in ("id", "integrationType"):
+        if (key := (org, field, getattr(credential, field))) in seen:
+            yield Finding(f"{org} already has a credential with this {field}", (field,), "keep one of the two")
+        seen.add(key)
+
+
+@rule("shared-credential-id", Severity.WARNING)
+def shared_credential_id(credential: Credential, org: str, owners: dict[str, str]) -> Iterator[Finding]:
+    """A host application that looks a credential up by its id alone would mix up the two organisations."""
+    if (owner := owners.setdefault(credential.id, org)) != org:
+        yield Finding(f"{owner} has a credential with this id too", ("id",), "give it a new UUID")
 
 
 @rule("ambiguous-credential", Severity.ERROR)
