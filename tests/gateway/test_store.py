@@ -54,7 +54,8 @@ async def test_an_approved_call_runs_once(site, api, either_store):
         own = site.run("approvals", "approve", parked, "--as", " Alice")
         assert (own.exit_code, own.stderr) == (
             1,
-            "error: Alice made this call, and cannot approve it\n  fix: another expert must, naming themselves with --as\n",
+            "error: Alice made this call, and cannot approve it\n"
+            "  fix: another expert must, naming themselves with --as\n",
         )
         assert site.run("approvals", "approve", parked, "--as", "bob").stdout.startswith(
             f"{parked}  approved, decided by bob"
