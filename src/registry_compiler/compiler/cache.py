@@ -47,7 +47,7 @@ class Cache:
         with suppress(OSError):
             if self.folder:
                 body = json.dumps(value).encode()
-                write_atomically({self.folder / self._name(key): self._digest(key, body) + b"\n" + body})
+                write_atomically({self.folder / self._name(key): self._digest(key, body) + b"\n" + body}, durable=False)
                 for path in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns)[KEPT:]:
                     path.unlink()
 

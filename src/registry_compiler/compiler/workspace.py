@@ -21,7 +21,7 @@ Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
 
 class Workspace:
-    """`edits` stand in for files on disk; None deletes one."""
+    """`edits` stand in for files on disk; None deletes one. `parse_own` lets a caller remember their parses."""
 
     def __init__(
         self,
@@ -30,10 +30,12 @@ class Workspace:
         edits: Mapping[str, bytes | None] | None = None,
         use_cache: bool = True,
         progress: Progress = lambda items, label: items,
+        parse_own: Callable[[str, bytes | None], Parsed] | None = None,
     ) -> None:
         self.root = root
         self.progress = progress
         self.use_cache = use_cache
+        self._parser = parse_own or parse
         self.files = read_folder(root)
         for path, data in (edits or {}).items():
             if data is None:
@@ -128,7 +130,7 @@ class Workspace:
 
     def _parse_own(self, path: str) -> Parsed:
         if path not in self._own:
-            self._own[path] = parse(path, self.files[path])
+            self._own[path] = self._parser(path, self.files[path])
         return self._own[path]
 
     def path_shown(self, path: str) -> str:

@@ -20,7 +20,7 @@ from registry_compiler.git import releases
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import BindingRow, Manifest
 from registry_compiler.source.definition import Definition
-from registry_compiler.source.parse import Parsed
+from registry_compiler.source.parse import Parsed, parse
 
 # Time alone moves versions past their sunsets.
 FRESH_FOR = timedelta(minutes=5)
@@ -110,17 +110,6 @@ class _Remembered(Cache):
                 del self.values[old]
 
 
-class _Warm(Workspace):
-    """Parses only the files that have changed since an earlier workspace did."""
-
-    known: dict[str, tuple[bytes | None, Parsed]]
-
-    def _parse_own(self, path: str) -> Parsed:
-        if path not in self.known or self.known[path][0] != self.files[path]:
-            self.known[path] = self.files[path], super()._parse_own(path)
-        return self.known[path][1]
-
-
 class Folder:
     """The registry's folder. It is compiled again whenever a file, the commit or the last release changes."""
 
@@ -131,10 +120,14 @@ class Folder:
         self._last: tuple[object, Tree] | None = None
 
     def open(self, edits: Mapping[str, bytes | None] | None = None) -> Workspace:
-        workspace = _Warm(self.root, edits=edits)
-        workspace.known = self._parsed
+        workspace = Workspace(self.root, edits=edits, parse_own=self._parse)
         workspace.cache = _Remembered(workspace.cache.folder, self._values)
         return workspace
+
+    def _parse(self, path: str, data: bytes | None) -> Parsed:
+        if path not in self._parsed or self._parsed[path][0] != data:
+            self._parsed[path] = data, parse(path, data)
+        return self._parsed[path][1]
 
     def tree(self) -> Tree:
         workspace, now = self.open(), self.clock()

@@ -21,7 +21,7 @@ def write_site(contents: Contents, out: Path) -> int:
     for path in files:
         if path.exists() and not _is_ours(path):
             raise RegistryError(f"{path} is not part of a catalog, and would be replaced", "give --out another folder")
-    write_atomically(files)
+    write_atomically(files, durable=False)
     # A page left from an earlier export would go on showing access that is gone.
     for path in (*out.glob("tools/*.html"), *out.glob("orgs/*.html")):
         if path not in files and _is_ours(path):
