@@ -79,6 +79,14 @@ def test_a_secret_argument_comes_from_a_variable(site, arguments, line):
     assert "[redacted]" in site.operations()["get"]["description"]
 
 
+def test_ordinary_arguments_stay_as_they_are(site):
+    words = ["--max-tokens", "4096", "--auth", "oauth", "--key-file", "/etc/a/key", "-e", "GITHUB_TOKEN", "a@sha256:0a"]
+    site.saved(site.entry("get"))
+    site.saved(site.entry("get"), options=["--var", "GITHUB_TOKEN", "--", "docker", *words])
+    assert site.tool()["config"] == {"args": words}
+    assert list(site.tool())[2:7] == ["type", "transport", "command", "config", "required_env_vars"]
+
+
 @pytest.mark.parametrize(
     ("hints", "risk"),
     [

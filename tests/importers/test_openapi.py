@@ -52,15 +52,33 @@ def send(site, name, arguments):
     [
         ("get", {"parameters": [parameter("t", schema=WORDS)]}, {"t": ["x", "y"]}, "?t=x&t=y", b""),
         ("get", {"parameters": [parameter("t", schema=WORDS, explode=False)]}, {"t": "x,y"}, "?t=x%2Cy", b""),
-        ("get", {"parameters": [parameter("f", schema={"type": "object", "properties": {"a": TEXT}})]}, {"a": "1"}, "?a=1", b""),
-        ("get", {"parameters": [parameter("f", schema={"type": "object"}, style="deepObject")]}, {"f": {"a": 1}}, "?f%5Ba%5D=1", b""),
-        ("post", {"parameters": [parameter("q")], "requestBody": content(ref("Both"), required=True)}, {"q": "1", "a": "2", "b": "3"}, "?q=1", b'{"a":"2","b":"3"}'),
+        (
+            "get",
+            {"parameters": [parameter("f", schema={"type": "object", "properties": {"a": TEXT}})]},
+            {"a": "1"},
+            "?a=1",
+            b"",
+        ),
+        (
+            "get",
+            {"parameters": [parameter("f", schema={"type": "object"}, style="deepObject")]},
+            {"f": {"a": 1}},
+            "?f%5Ba%5D=1",
+            b"",
+        ),
+        (
+            "post",
+            {"parameters": [parameter("q")], "requestBody": content(ref("Both"), required=True)},
+            {"q": "1", "a": "2", "b": "3"},
+            "?q=1",
+            b'{"a":"2","b":"3"}',
+        ),
         ("put", {"requestBody": content({"properties": {"id": TEXT}})}, {"body": {"id": "2"}}, "", b'{"id":"2"}'),
         ("post", {"requestBody": content(WORDS)}, {"body": ["x"]}, "", b'["x"]'),
         ("delete", {"requestBody": content(ref("A"))}, {"body": {"a": "x"}}, "", b'{"a":"x"}'),
         ("post", {"requestBody": content(ref("A"), "application/x-www-form-urlencoded")}, {"a": "x y"}, "", b"a=x+y"),
     ],
-)  # fmt: skip
+)
 def test_arguments_become_the_documents_request(site, api, method, fields, arguments, path, body):  # noqa: F811
     both = {"allOf": [ref("A"), {"properties": {"b": TEXT}, "required": ["b"]}]}
     components = {"schemas": {"A": {"type": "object", "properties": {"a": TEXT}}, "Both": both}}

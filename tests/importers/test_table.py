@@ -79,21 +79,51 @@ def test_an_earlier_systems_blanks_are_left_out(site):
 @pytest.mark.parametrize(
     ("given", "key", "value", "note"),
     [
-        ({"network_restrictions": {"egress_allowlist": [], "ingress_allowlist": []}}, "network_restrictions", {"egress_allowlist": ["api.example.com"]}, "would refuse every call"),
-        ({"id": 7, "version": "v3", "created_at": None, "created_by": ""}, "adopted", {"version": "3.0.0"}, 'the id "7" is not a UUID'),
+        (
+            {"network_restrictions": {"egress_allowlist": [], "ingress_allowlist": []}},
+            "network_restrictions",
+            {"egress_allowlist": ["api.example.com"]},
+            "would refuse every call",
+        ),
+        (
+            {"id": 7, "version": "v3", "created_at": None, "created_by": ""},
+            "adopted",
+            {"version": "3.0.0"},
+            'the id "7" is not a UUID',
+        ),
         ({"risk_level": None}, "risk_level", "EXTERNAL_SIDE_EFFECT", "risk_level was empty"),
         ({"operations": [{"name": "a", "risk_level": "write"}]}, "risk_level", "WRITE", "risk_level rose"),
-        ({"operations": ["a", {"name": "b", "cost": 1}]}, "operations", [{"name": "a"}, {"name": "b", "x-cost": 1}], "operations.cost"),
-        ({"audit_policy": {"level": "verbose", "include_args": None}}, "audit_policy", {"level": "full"}, "became full"),
-        ({"config": {"headers": {"X-Api-Key": "hunter22"}, "password": "hunter22"}}, "config", {"headers": {"X-Api-Key": "${DEMO_API_KEY}"}}, "hold a secret"),
-        ({"type": "cli", "transport": None, "endpoint": "", "command": "git log"}, "config", {"args": ["log"]}, "allows nothing here"),
-        ({"disabled_operations": ["gone"], "owner": "x"}, "disabled_operations", [], "these columns: owner"),
+        (
+            {"operations": ["a", {"name": "b", "cost": 1}]},
+            "operations",
+            [{"name": "a"}, {"name": "b", "x-cost": 1}],
+            "operations.cost",
+        ),
+        (
+            {"audit_policy": {"level": "verbose", "include_args": None}},
+            "audit_policy",
+            {"level": "full"},
+            "became full",
+        ),
+        (
+            {"config": {"headers": {"X-Api-Key": "hunter22"}, "password": "hunter22"}},
+            "config",
+            {"headers": {"X-Api-Key": "${DEMO_API_KEY}"}},
+            "hold a secret",
+        ),
+        (
+            {"type": "cli", "transport": None, "endpoint": "", "command": "git log"},
+            "config",
+            {"args": ["log"]},
+            "allows nothing here",
+        ),
+        ({"disabled_operations": ["gone"], "owner": "x"}, "disabled_operations", None, "these columns: owner"),
         ({"environment": "Production"}, "environment", "production", "environments gained production"),
     ],
-)  # fmt: skip
+)
 def test_what_check_would_refuse_is_mended_and_reported(site, given, key, value, note):
     output = imported(site, row(**given))
-    assert site.tool()[key] == value
+    assert site.tool().get(key) == value
     assert note in output
     assert "hunter22" not in output + site.text()
 

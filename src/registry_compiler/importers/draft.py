@@ -8,11 +8,14 @@ from typing import Any
 
 from registry_compiler.diagnostics import listing
 from registry_compiler.model.guardrails import RISKS
+from registry_compiler.model.tool import wire_name
 
 Json = dict[str, Any]
 Note = Callable[[str], None]
 
 DEFAULT_TIMEOUT_MS = 30_000
+# Of an operation or an argument.
+PLAIN_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # The writing risk that a server last stated for an operation. It tells a person's edit from a change upstream.
 STATED_RISK = "x-stated-risk"
 _ORDER = (
@@ -71,6 +74,23 @@ def new_file(draft: Draft) -> Json:
     if risks == {data["risk_level"]} and not any("risk_level" in each for each in data.get("overrides", {}).values()):
         data["operations"] = [without(operation, "risk_level") for operation in draft.operations]
     return ordered(data)
+
+
+def well_named(tool: str, entries: list[Any], notes: Notes) -> list[Json]:
+    """Callers and the gateway know an operation by its name, so one whose name will not do cannot be given another."""
+    kept: dict[str, Json] = {}
+    for number, entry in enumerate(entries, 1):
+        name = as_map(entry).get("name")
+        if not isinstance(name, str):
+            notes.left_out(f"entry {number}", "it has no name")
+        elif not PLAIN_NAME.fullmatch(name):
+            notes.left_out(repr(name[:100]), "a name must be 1 to 64 letters, digits, _, . and -")
+        elif first := kept.get(wire_name(tool, name)):
+            same = first["name"] == name
+            notes.left_out(name, "it is listed twice" if same else f"models would know it by {first['name']}'s name")
+        else:
+            kept[wire_name(tool, name)] = entry
+    return list(kept.values())
 
 
 def ordered(data: Json) -> Json:

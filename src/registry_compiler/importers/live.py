@@ -119,6 +119,6 @@ def _without_secrets(server: Server, value: Any) -> Any:
     """A server may repeat its connection string in a description. A region's name in an enum must stay."""
     secrets = Secrets()
     for name, text in server.variables().items():
-        if is_secret(name, text) or name in server.values:
+        if is_secret(name, text):
             secrets.add(text)
     return secrets.redact(value)

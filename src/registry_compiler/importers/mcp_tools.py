@@ -7,30 +7,15 @@ from typing import Any
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers import schemas
-from registry_compiler.importers.draft import STATED_RISK, Json, Note, Notes, as_map, as_text
+from registry_compiler.importers.draft import STATED_RISK, Json, Note, Notes, as_map, as_text, well_named
 from registry_compiler.importers.inputs import json_values, read_text
 from registry_compiler.model.guardrails import Risk, writes
-from registry_compiler.model.tool import wire_name
 
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _CARRIED = ("name", "description", "inputSchema", "outputSchema", "annotations", "title")
 
 
 def operations_of(tool: str, entries: list[Any], notes: Notes) -> list[Json]:
-    """The gateway calls an operation by its name, so one whose name will not do cannot be given another."""
-    operations: dict[str, Json] = {}
-    for number, entry in enumerate(entries, 1):
-        name = as_map(entry).get("name")
-        if not isinstance(name, str):
-            notes.left_out(f"entry {number}", "it has no name")
-        elif not _NAME.fullmatch(name):
-            notes.left_out(repr(name[:100]), "a name must be 1 to 64 letters, digits, _, . and -")
-        elif first := operations.get(wire_name(tool, name)):
-            same = first["name"] == name
-            notes.left_out(name, "it is listed twice" if same else f"models would know it by {first['name']}'s name")
-        else:
-            operations[wire_name(tool, name)] = _operation(entry, notes)
-    return list(operations.values())
+    return [_operation(entry, notes) for entry in well_named(tool, entries, notes)]
 
 
 def _operation(entry: Json, notes: Notes) -> Json:

@@ -157,7 +157,7 @@ def _free_path(workspace: Workspace, name: str, environment: str, taken: set[str
 
 def content(workspace: Workspace, path: str, data: Json) -> bytes:
     if (original := workspace.files.get(path)) is not None:
-        written = edit(original, data, is_json=path.lower().endswith(".json"))
+        written = edit(original, ordered(data), is_json=path.lower().endswith(".json"))
     else:
         has_schema = path.startswith("tools/") and (workspace.root / "../schemas/tool.schema.json").exists()
         written = dump(data, comment="yaml-language-server: $schema=../../schemas/tool.schema.json" * has_schema)
@@ -192,19 +192,19 @@ def _accepts(
     """Otherwise each outcome that is to blame is mended or given its error. Errors that were there before stay."""
     found = check(after, now)
     old = {(each.file, each.rule, each.message) for each in check(before, now)} if has_errors(found) else set()
-    prefix = len(after.shown([Diagnostic("", found[0].severity, "", "x", 0, 0, "")])[0].file) - 1 if found else 0
     by_path: dict[str, list[Diagnostic]] = {}
     for each in found:
-        if each.file[prefix:] in edits or (each.file, each.rule, each.message) not in old:
-            by_path.setdefault(each.file[prefix:], []).append(each)
+        path = Path(os.path.relpath(each.file, after.root)).as_posix()
+        if path in edits or (each.file, each.rule, each.message) not in old:
+            by_path.setdefault(path, []).append(each)
     errors = [each for diagnostics in by_path.values() for each in diagnostics if has_errors([each])]
     is_blamed = False
     for outcome in pending:
         outcome.warnings = [each for path in outcome.files for each in by_path.get(path, ())]
         paths = {*outcome.files, *(parsed.path for parsed in after.snapshot.about(slug_of(outcome.name)))}
         own = [each for path in sorted(paths) for each in by_path.get(path, ()) if has_errors([each])]
-        stale = [(each.file[prefix:], each.at) for each in own if each.rule == "unknown-operation"]
-        if mended := [path for path, at in stale if path in outcome.files and _forget_disabled(outcome, path, at)]:
+        stale = [(path, each) for path in outcome.files for each in by_path.get(path, ())]
+        if mended := [path for path, each in stale if _forget_disabled(outcome, path, each)]:
             for path in mended:
                 edits.pop(path, None)
         elif own:
@@ -215,12 +215,16 @@ def _accepts(
     return not errors
 
 
-def _forget_disabled(outcome: Outcome, path: str, at: tuple[str | int, ...]) -> bool:
+def _forget_disabled(outcome: Outcome, path: str, problem: Diagnostic) -> bool:
     """Only history tells whether some major still has an operation that is switched off, so `check` decides."""
-    data, name = outcome.files[path], str(at[-1])
+    if problem.rule != "unknown-operation" or "disabled_operations" not in problem.at:
+        return False
+    data, name = outcome.files[path], str(problem.at[-1])
     layers = [each for each in (data, *overrides_of(data).values()) if name in each.get("disabled_operations", ())]
     for layer in layers:
         layer["disabled_operations"] = [each for each in layer["disabled_operations"] if each != name]
+    if data.get("disabled_operations") == []:
+        del data["disabled_operations"]
     outcome.notes += [f"{name} was taken out of disabled_operations, as no major has it"] if layers else []
     return bool(layers)
 

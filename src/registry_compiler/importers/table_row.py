@@ -8,7 +8,16 @@ from pydantic import BaseModel, ValidationError
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers import schemas
-from registry_compiler.importers.draft import DEFAULT_TIMEOUT_MS, Json, Notes, as_list, as_map, title_of, without
+from registry_compiler.importers.draft import (
+    DEFAULT_TIMEOUT_MS,
+    Json,
+    Notes,
+    as_list,
+    as_map,
+    title_of,
+    well_named,
+    without,
+)
 from registry_compiler.importers.wiring import Wiring
 from registry_compiler.model.base import format_time, merge, parse_time
 from registry_compiler.model.guardrails import RISKS, writes
@@ -40,7 +49,7 @@ def fields_of(row: Json, name: str, notes: Notes) -> Json:
     if not isinstance(operations := row.get("operations") or [], list | dict):
         raise RegistryError("its operations are not a list", "correct the row")
     named = operations if isinstance(operations, list) else [{"name": k} | as_map(v) for k, v in operations.items()]
-    given = [each if isinstance(each, dict) else {"name": each} for each in named]
+    given = well_named(name, [each if isinstance(each, dict) else {"name": each} for each in named], notes)
     fields["operations"] = [_operation(each, fields["risk_level"], notes) for each in given]
     _settle_risk(fields, given, notes)
     _settle_groups(fields, notes, is_ours="sql_policy" in row or any("wire_name" in each for each in given))

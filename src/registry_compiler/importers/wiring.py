@@ -17,9 +17,12 @@ from registry_compiler.source.rules.tools import is_url
 # `${NAME}`, `${NAME:-default}`, `${env:NAME}` and VS Code's `${input:id}`.
 _REFERENCE = re.compile(r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?)\}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
-_SECRET_NAME = re.compile(r"(?i)(?:^|[-_])(?:keys?|tokens?|secrets?|pass|pw|auth|dsn|session|jwt|bearer)(?:$|[-_])")
+_SECRET_NAME = re.compile(
+    r"(?i)(?:^|[-_])(?:keys?|token|secrets?|password|pass|pw|auth|dsn|session|jwt|bearer)"
+    r"(?:$|[-_](?!.*(?:file|path|dir|url|type|mode|method|name|header|timeout|limit)$))"
+)
 _OPAQUE = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{20,}")
-_HARMLESS = re.compile(r"(?i)true|false|yes|no|on|off|none|[0-9]{0,3}|[/~.][\w ./-]*\.\w+")
+_HARMLESS = re.compile(r"(?i)true|false|yes|no|on|off|none|[0-9]{0,4}|[/~.][\w ./-]*\.\w+")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 
 
@@ -27,7 +30,7 @@ def is_secret(name: str, value: str) -> bool:
     """Wider than what `check` refuses: a needless variable costs a minute, and a committed secret far more."""
     if list(secrets.find(value, (), name=name)):
         return True
-    named = secrets.names_secret(name) or _SECRET_NAME.search(name)
+    named = secrets.names_secret(name) or (len(value) >= 8 and _SECRET_NAME.search(name))
     return bool(named or _OPAQUE.search(value)) and not _HARMLESS.fullmatch(value)
 
 
@@ -64,7 +67,7 @@ class Wiring:
                 raise RegistryError("a variable's name is not letters, digits and _", "write NAME, or NAME=value")
             if value is None or _REFERENCE.search(value):
                 self._need(name, _expanded(value or ""))
-            elif is_secret(name, value) or (not value and is_secret(name, "any")):
+            elif is_secret(name, value) or (not value and is_secret(name, "any value")):
                 self.take(name, value)
             else:
                 fixed[name] = value

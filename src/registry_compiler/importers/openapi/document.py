@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text
@@ -103,6 +103,13 @@ def _rebase(data: Any, file: str) -> None:
             other, sign, pointer = reference.partition("#")
             base = posixpath.normpath(posixpath.join(posixpath.dirname(file), other)) if other else file
             as_map(node)["$ref"] = base + sign + pointer
+
+
+def joined(base: str, relative: str) -> str:
+    try:
+        return urljoin(base, relative)
+    except ValueError:
+        return ""
 
 
 def server_url(servers: Any) -> str:

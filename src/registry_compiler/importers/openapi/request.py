@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any, get_args
 
-from registry_compiler.importers.draft import Json, Note, as_list, as_map, as_text, ascii_words, without
+from registry_compiler.importers.draft import PLAIN_NAME, Json, Note, as_list, as_map, as_text, ascii_words, without
 from registry_compiler.importers.openapi.document import Endpoint, Unsupported
 from registry_compiler.importers.openapi.schemas import Schemas, is_plain_object
 from registry_compiler.model.wiring import PATH_ARGUMENT, HttpRequest
@@ -157,7 +157,7 @@ class Request:
             and is_plain_object(without(shape, "additionalProperties"))
             and self.method not in _WITHOUT_BODY
             and self.properties.keys().isdisjoint(properties)
-            and all(re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in properties)
+            and all(map(PLAIN_NAME.fullmatch, properties))
             and all(name in properties for name in required)
             and (body.get("required") is True or not required)
         ):

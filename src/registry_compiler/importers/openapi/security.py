@@ -1,12 +1,13 @@
 """Security schemes as a tool's `config.auth`. A tool has one, so it takes the scheme that serves most operations."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import urljoin
 
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text, variable_from
-from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported
+from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported, joined
+from registry_compiler.source.rules.tools import is_url
 
 
 @dataclass
@@ -64,6 +65,7 @@ def _is_usable(schemes: list[Json]) -> bool:
 
 def _authenticate(security: Security, scheme: Json, tool: str, url: str, scopes: list[str], notes: Notes) -> None:
     token_url = as_text(as_map(as_map(scheme.get("flows")).get("clientCredentials")).get("tokenUrl"))
+    token_url = joined(f"{url}/", token_url.strip()) if token_url else ""
     word, auth = "token", security.auth
     if scheme["type"] == "apiKey":
         word = "api_key"
@@ -76,10 +78,10 @@ def _authenticate(security: Security, scheme: Json, tool: str, url: str, scopes:
         if kind == "Basic":
             word = "basic_auth"
             notes.add(f"set {variable_from(tool, word)} to USER:PASSWORD in base64")
-    elif token_url:
+    elif re.fullmatch(r"(?i)https?://[^\s{}]+", token_url) and is_url(token_url):
         word, security.transport = "client_secret", "oauth"
         security.variables.append(variable_from(tool, "client_id"))
-        auth |= {"token_url": urljoin(f"{url}/", token_url), "client_id_env": security.variables[0]}
+        auth |= {"token_url": token_url, "client_id_env": security.variables[0]}
         auth |= {"scopes": scopes} if scopes else {}
     else:
         security.transport = "oauth"

@@ -7,11 +7,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from urllib.parse import urljoin
 
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean
 from registry_compiler.importers.draft import Draft, Json, Note, Notes, as_list, as_map, as_text, ascii_words, without
-from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported, server_url
+from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported, joined, server_url
 from registry_compiler.importers.openapi.request import Request, is_json, media_types
 from registry_compiler.importers.openapi.schemas import Schemas
 from registry_compiler.importers.openapi.security import Security, security_of
@@ -19,11 +18,16 @@ from registry_compiler.importers.schemas import mend
 from registry_compiler.importers.wiring import PLACEHOLDER_NOTE, Wiring, placeholder
 from registry_compiler.model.base import merge
 from registry_compiler.model.tool import host_of
+from registry_compiler.source.reader import MAX_FILE_BYTES
+from registry_compiler.source.style import Style
 
-# As JSON. Indented, that comes to about what one file may hold.
-MAX_SCHEMA_BYTES = 7 * 2**20
-# How much each schema may take from the document's definitions, tried in turn until the tool fits.
-_ROOMS = (math.inf, 2**16, 2**13, 2**10, 0)
+# As they are written, which leaves a file room for the rest.
+MAX_SCHEMA_BYTES = MAX_FILE_BYTES - 2 * 2**20
+# How much each input and each output may take from the document's definitions, tried in turn until the tool fits.
+_ROOMS = [
+    {"input_schema": inputs, "output_schema": outputs}
+    for inputs, outputs in ((math.inf, math.inf), (2**20, 2**16), (2**18, 2**13), (2**13, 2**10), (0, 0))
+]
 _RISKS = {"GET": "READ_ONLY", "HEAD": "READ_ONLY", "OPTIONS": "READ_ONLY", "DELETE": "DESTRUCTIVE"}
 
 
@@ -68,7 +72,7 @@ def draft_of(document: Document, name: str, environments: list[str], choice: Cho
 
 def _base(document: Document, endpoint: Endpoint) -> str:
     common, own = server_url(document.root.get("servers")), server_url(endpoint.fields["servers"])
-    return urljoin(common, own) if own.startswith("/") else own or common
+    return joined(common, own) if own.startswith("/") else own or common
 
 
 def _named(endpoints: list[Endpoint]) -> dict[str, Endpoint]:
@@ -125,17 +129,17 @@ def _operations(document: Document, endpoints: dict[str, Endpoint], security: Se
         shapes = {"http": request.http(), "input_schema": request.input_schema(), "output_schema": output}
         operations.append({key: value for key, value in (operation | shapes).items() if value})
     places = [(operation, side) for operation in operations for side in sides if side in operation]
-    room = next((room for room in _ROOMS if _fits(places, sides, room)), 0)
+    room = next((room for room in _ROOMS if _fits(places, sides, room)), _ROOMS[-1])
     for operation, side in places:
         note = notes.about(operation["name"])
-        operation[side] = mend(sides[side].bundled(operation[side], room, note), note)
+        operation[side] = mend(sides[side].bundled(operation[side], room[side], note), note)
     return operations
 
 
-def _fits(places: list[tuple[Json, str]], sides: dict[str, Schemas], room: float) -> bool:
+def _fits(places: list[tuple[Json, str]], sides: dict[str, Schemas], room: dict[str, float]) -> bool:
     size = 0
     for operation, side in places:
-        size += len(json.dumps(sides[side].bundled(operation[side], room, lambda _: None)))
+        size += len(Style().entry(side, sides[side].bundled(operation[side], room[side], lambda _: None), 4))
         if size > MAX_SCHEMA_BYTES:
             return False
     return True
