@@ -28,6 +28,10 @@ limits:
     memory: 1
 again: *limits
 blank:
+bare: {a, b: }
+spaced: |+
+    kept
+
 hosts: [
     one, # the first
     two  # the second

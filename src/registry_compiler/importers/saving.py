@@ -198,8 +198,10 @@ def _accepts(
         if path in edits or (each.file, each.rule, each.message) not in old:
             by_path.setdefault(path, []).append(each)
     errors = [each for diagnostics in by_path.values() for each in diagnostics if has_errors([each])]
+    # A file that is unsound by itself goes first, as it can make another look wrong.
+    unsound = {parsed.path for parsed in after.snapshot.files if parsed.problems}
     is_blamed = False
-    for outcome in pending:
+    for outcome in [each for each in pending if unsound & each.files.keys()] or pending:
         outcome.warnings = [each for path in outcome.files for each in by_path.get(path, ())]
         paths = {*outcome.files, *(parsed.path for parsed in after.snapshot.about(slug_of(outcome.name)))}
         own = [each for path in sorted(paths) for each in by_path.get(path, ()) if has_errors([each])]

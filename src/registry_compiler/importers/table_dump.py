@@ -110,4 +110,4 @@ def _typed(column: str, value: Any, place: str) -> Any:
         return int(text.removesuffix(".0"))
     if column == "requires_human_confirmation":
         return _BOOLEANS.get(text.lower(), value)
-    return value if column in ("description", "visible_name", "state_reason") else text
+    return value if column == "description" else text

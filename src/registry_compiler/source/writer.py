@@ -126,7 +126,9 @@ class _Editor:
         if event.anchor:
             (node.uses if isinstance(event, yaml.AliasEvent) else node.sets).add(event.anchor)
         if getattr(event, "style", None) in ("|", ">"):
-            node.end = node.start + len(self.text[node.start : node.end].rstrip())
+            written = self.text[node.start : node.end].rstrip(" ")
+            keeps_blank_lines = re.match(r"[^\r\n#]*[|>][0-9]?\+", written)
+            node.end = node.start + len(written.removesuffix(self.newline) if keeps_blank_lines else written.rstrip())
         if not isinstance(event, yaml.CollectionStartEvent):
             return node
         following: Any
@@ -201,11 +203,10 @@ class _Editor:
             self.changed_anchors |= node.sets
             return None
         kept = list(self.keys(node, old, new) if isinstance(new, dict) else _items(node, old, new))
-        staying = [id(entry) for entry, *_ in kept if entry]
-        in_order = staying == [id(entry) for entry in node.entries if id(entry) in set(staying)] if node.sets else True
-        for entry in node.entries if node.sets else ():
-            if id(entry) not in staying or not in_order:
-                self.changed_anchors |= entry.value.sets
+        starts = [entry.start for entry, *_ in kept if entry]
+        # Once entries change places, an alias may come before its anchor.
+        staying = set(starts) if starts == sorted(starts) else set()
+        self.changed_anchors.update(*(entry.value.sets for entry in node.entries if entry.start not in staying))
         if node.event.anchor:
             self.changed_anchors.add(node.event.anchor)
         return self.block(node, kept) if node.is_block else self.flow(node, kept)
@@ -301,12 +302,19 @@ class _Editor:
                 head = "" if key is None else f"{self.flow_value(key, None)}: "
                 parts.append(head + self.flow_value(new, indent))
             else:
-                edited = self.within(entry.value, old, new) or self.requoted(entry.value, new)
-                parts.append(text[entry.start : entry.value.start] + (edited or self.flow_value(new, indent)))
+                parts.append(self.flow_entry(entry, old, new, indent))
             parts.append(trails.get(id(entry), plain))
         if "#" in (last := parts.pop()):
             parts.append(last.rstrip() + ("" if "\n" in closing else self.newline + " " * node.column))
         return opening + "".join(parts) + closing
+
+    def flow_entry(self, entry: _Entry, old: Any, new: Any, indent: str | None) -> str:
+        node, head = entry.value, self.text[entry.start : entry.value.start]
+        if (edited := self.within(node, old, new)) is not None:
+            return head + edited
+        if entry.key and node.start == node.end:
+            head = f"{self.text[entry.start : entry.key.end]}: "
+        return head + (self.requoted(node, new) or self.flow_value(new, indent))
 
     def flow_value(self, value: Any, indent: str | None) -> str:
         if not self.is_json:

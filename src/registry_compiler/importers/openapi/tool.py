@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from statistics import mode
 
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean
 from registry_compiler.importers.draft import Draft, Json, Note, Notes, as_list, as_map, as_text, ascii_words, without
@@ -44,7 +45,7 @@ def draft_of(document: Document, name: str, environments: list[str], choice: Cho
     notes, once = Notes(), Notes()
     endpoints = _chosen(_named(list(document.endpoints(notes))), choice)
     bases = {key: _base(document, endpoint) for key, endpoint in endpoints.items()}
-    base = max(bases.values(), key=list(bases.values()).count, default="")
+    base = mode(bases.values()) if bases else ""
     for key in [key for key in endpoints if bases[key] != base]:
         notes.left_out(key, f"another server answers ({host_of(bases[key]) or 'a different path'}); import it apart")
         del endpoints[key]
