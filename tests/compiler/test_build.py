@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 from securesystemslib.dsse import Envelope
@@ -166,3 +167,20 @@ def test_a_pin_in_a_shallow_clone_names_the_command_that_mends_it(two_majors, tm
     two_majors.commit({"bindings/acme/a.yaml": binding(major=2)})
     assert two_majors.run("check").exit_code == 0
     assert "git fetch --unshallow" in clone(two_majors, tmp_path / "shallow", "--depth=1").run("check").stdout
+
+
+@pytest.mark.parametrize("dies_after", [None, 2])
+def test_reading_in_a_second_process_changes_nothing_even_if_it_dies(two_majors, dies_after):
+    two_majors.commit({"tools/b.yaml": "a: 1\na: 2"})
+    two_majors.commit({"tools/b.yaml": tool("b")})
+    script = f"""
+import itertools, os
+from registry_compiler.cli import main
+from registry_compiler.compiler import ahead
+calls, data = itertools.count(), ahead._data
+ahead.WORTHWHILE, os.cpu_count = 1, lambda: 2
+ahead._data = lambda *args: os.write(1, b"child ") and (os._exit(1) if next(calls) == {dies_after} else data(*args))
+main(["build", "--now", "{NOW}", "--out", "ahead"])
+"""
+    assert "child" in subprocess.check_output([sys.executable, "-c", script], cwd=two_majors.path, text=True)
+    assert payload_of(two_majors.path / "ahead" / "prod.manifest.json") == two_majors.build(now=NOW)

@@ -66,7 +66,7 @@ def test_a_warm_plan_parses_only_what_it_needs_and_still_sees_a_collision(busy, 
     busy.commit({"tools/t7.yaml": tool("t7", operations=[operation("a__search")])})
     busy.run("plan", "--now", NOW)
     parsed, parse = [], workspace.parse
-    monkeypatch.setattr(workspace, "parse", lambda path, data: parsed.append(path) or parse(path, data))
+    monkeypatch.setattr(workspace, "parse", lambda path, *rest: parsed.append(path) or parse(path, *rest))
     output = busy.write({"tools/new.yaml": tool("t7__a")}).run("plan", "--now", NOW).stdout
     assert "wire-name-collision" in output
     assert "unknown-config-key" in output

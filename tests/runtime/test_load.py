@@ -42,7 +42,7 @@ import sys
 from registry_compiler.runtime import Registry
 registry = Registry.load({str(publisher.path)!r}, [{str(publisher.key)!r}], "prod")
 assert registry.authorize("acme", "orders_api", "search")
-print(*sorted({{"yaml", "ruamel", "git", "click", "mcp", "sqlglot", "httpx2", "jinja2"}} & set(sys.modules)))
+print(*sorted({{"yaml", "git", "click", "mcp", "sqlglot", "httpx2", "jinja2"}} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
 

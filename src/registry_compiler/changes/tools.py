@@ -15,6 +15,7 @@ from registry_compiler.changes.wiring import operation_wiring_changes, wiring_ch
 from registry_compiler.model.tool import Operation, Tool
 
 _SIDES: dict[str, Literal["input", "output"]] = {"input_schema": "input", "output_schema": "output"}
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 _TOOL_TEXT = facets.fields(facets.TOOL, "text")
 
 
@@ -32,7 +33,7 @@ def contract_digest(tool: Tool) -> str:
         ]
         for operation in tool.operations
     }
-    return "sha256:" + hashlib.sha256(json.dumps(contract, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return f"sha256:{hashlib.sha256(_encode(contract).encode()).hexdigest()}"
 
 
 def _contract_changes(old: Tool, new: Tool) -> Iterator[Change]:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,15 +30,18 @@ PRIVATE_KEY_HELP = "A private key's file, or env:NAME for a variable that holds 
 
 
 def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
-    # A compile makes millions of objects and no cycles, so collecting them would only cost time.
+    """A compile makes millions of objects that live until the process ends, so none is collected or freed."""
     gc.disable()
-    click.get_current_context().call_on_close(_leave)
     from registry_compiler.compiler.workspace import Workspace
 
-    return Workspace(registry, use_cache=use_cache, progress=_progress)
+    kept: list[object] = []
+    click.get_current_context().call_on_close(partial(_leave, kept))
+    kept.append(workspace := Workspace(registry, use_cache=use_cache, progress=_progress))
+    return workspace
 
 
-def _leave() -> None:
+def _leave(kept: list[object]) -> None:
+    kept.append(kept)  # a frozen cycle is never freed
     gc.freeze()
     gc.enable()
 

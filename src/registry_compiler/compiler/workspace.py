@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from registry_compiler.compiler.ahead import read_ahead
 from registry_compiler.compiler.cache import Cache
 from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.git import repository as git
@@ -35,7 +36,7 @@ class Workspace:
         self.root = root
         self.progress = progress
         self.use_cache = use_cache
-        self._parser = parse_own or parse
+        self._parser = parse_own
         self.files = read_folder(root)
         for path, data in (edits or {}).items():
             if data is None:
@@ -63,7 +64,9 @@ class Workspace:
     @cached_property
     def snapshot(self) -> Snapshot:
         """The working tree."""
-        return Snapshot(map(self._parse_own, self.progress(list(self.files), "Reading files")))
+        stream = read_ahead(self.files.items, len(self.files))
+        files = (next(stream) for _ in self.progress(list(self.files), "Reading files"))
+        return Snapshot(self._parse_own(path, already_read) for path, _, already_read in files)
 
     def tree_at(self, commit: str | None) -> Tree:
         if commit == self.head:
@@ -114,12 +117,16 @@ class Workspace:
 
     def parse_all(self, files: Sequence[tuple[str, str]]) -> Iterator[Parsed]:
         """Only the last past version of a path is kept, so a long history takes no more memory than a short one."""
-        for (path, blob), data in zip(files, self.contents(files), strict=True):
-            if self.tree.get(path) == blob:
+        own = [self.tree.get(path) == blob for path, blob in files]
+        past = [file for file, is_own in zip(files, own, strict=True) if not is_own]
+        stream = read_ahead(lambda: zip((path for path, _ in past), self.contents(past), strict=True), len(past))
+        for (path, blob), is_own in zip(files, own, strict=True):
+            if is_own:
                 yield self._parse_own(path)
                 continue
+            read = next(stream)
             if self._past.get(path, ("",))[0] != blob:
-                self._past[path] = blob, parse(path, data)
+                self._past[path] = blob, parse(*read)
             yield self._past[path][1]
 
     def parsed(self, path: str, blob: str) -> Parsed:
@@ -128,9 +135,10 @@ class Workspace:
         known, parsed = self._past.get(path, ("", None))
         return parsed if parsed and known == blob else next(self.parse_all([(path, blob)]))
 
-    def _parse_own(self, path: str) -> Parsed:
+    def _parse_own(self, path: str, already_read: Any = None) -> Parsed:
         if path not in self._own:
-            self._own[path] = self._parser(path, self.files[path])
+            data = self.files[path]
+            self._own[path] = self._parser(path, data) if self._parser else parse(path, data, already_read)
         return self._own[path]
 
     def path_shown(self, path: str) -> str:

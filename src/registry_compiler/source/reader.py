@@ -187,10 +187,12 @@ class _Builder:
         while (kind := type(event := next_event())) is not MappingEndEvent:
             key = event.value if kind is ScalarEvent and event.tag is event.anchor is None else self.key(event)
             item = next_event()
-            if type(item) is ScalarEvent and item.tag is item.anchor is None:
+            if (kind := type(item)) is ScalarEvent and item.tag is item.anchor is None:
                 value = item.value
                 if not item.style and (value in _WORDS or value[0] in _NUMBER_STARTS):
                     value = self.plain(item)
+            elif kind is MappingStartEvent and item.tag is item.anchor is None and depth < MAX_DEPTH:
+                value = self.mapping(depth + 1)
             else:
                 value = self.value(item, depth)
             if key not in mapping and key != "<<":

@@ -8,6 +8,9 @@ from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
 _TEXT = frozenset({"$comment", "description", "example", "examples", "markdownDescription", "title"})
 _BRANCHES = frozenset({"allOf", "anyOf", "oneOf"})
 _SETS = _BRANCHES | {"enum", "required", "type"}
+_REFERENCES = frozenset({"$ref", "$dynamicRef"})
+_NAMING = SCHEMA_MAPS | {"dependentRequired"}
+_ONLY_TEXT = frozenset({str})
 encode = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
@@ -32,38 +35,48 @@ def canonical(schema: Any, *, text: bool) -> Any:
     dropped = frozenset() if text else _TEXT
     references: list[str] = []
     result = _respell(schema, dropped, _SETS, references)
+    if not references:
+        return result
     # A reference such as #/properties/a/anyOf/0 gives the order of the branches a meaning.
     counted = {word for word in _BRANCHES for reference in references if f"/{word}/" in reference}
     return _respell(schema, dropped, _SETS - counted, []) if counted else result
 
 
 def _respell(schema: Any, dropped: frozenset[str], sets: frozenset[str], references: list[str]) -> Any:
-    if not isinstance(schema, dict):
+    """Every schema of a build passes through here, so it makes as few calls as it can."""
+    if type(schema) is not dict:
         return schema
     result = {}
     for word, value in schema.items():
         if word in dropped:
             continue
-        if isinstance(value, str):
-            if word in ("$ref", "$dynamicRef"):
+        kind = type(value)
+        if kind is str:
+            if word in _REFERENCES:
                 references.append(value)
-        elif isinstance(value, list):
-            nested = word in SCHEMA_LISTS
-            value = [_respell(child, dropped, sets, references) for child in value] if nested else plain(value)
-            if word == "type" and len(value) == 1:
-                value = value[0]
-            elif word in sets:
-                value = _ordered(value)
-        elif isinstance(value, dict) and (word in SCHEMA_MAPS or word == "dependentRequired"):
-            value = {
-                name: _ordered(child) if isinstance(child, list) else _respell(child, dropped, sets, references)
-                for name, child in value.items()
-            }
-        else:
-            value = _respell(value, dropped, sets, references) if word in ONE_SCHEMA else plain(value)
+        elif kind is list:
+            value = _respell_list(word, value, dropped, sets, references)
+        elif kind is dict and word in _NAMING:
+            named, value = value, {}
+            for name, child in named.items():
+                value[name] = _ordered(child) if type(child) is list else _respell(child, dropped, sets, references)
+        elif kind is dict and word in ONE_SCHEMA:
+            value = _respell(value, dropped, sets, references)
+        elif kind is dict or kind is float:
+            value = plain(value)
         result[word] = value
     return result
 
 
+def _respell_list(
+    word: str, items: list[Any], dropped: frozenset[str], sets: frozenset[str], references: list[str]
+) -> Any:
+    if not _ONLY_TEXT.issuperset(map(type, items)):
+        items = [_respell(item, dropped, sets, references) for item in items] if word in SCHEMA_LISTS else plain(items)
+    if word == "type" and len(items) == 1:
+        return items[0]
+    return _ordered(items) if word in sets else items
+
+
 def _ordered(items: list[Any]) -> list[Any]:
-    return sorted(items, key=None if all(type(item) is str for item in items) else encode)
+    return sorted(items, key=None if _ONLY_TEXT.issuperset(map(type, items)) else encode)

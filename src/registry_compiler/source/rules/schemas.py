@@ -35,8 +35,7 @@ def _schemas(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
 def invalid_schema(tool: Tool) -> Iterator[Finding]:
     """A schema must compile as JSON Schema 2020-12 or draft-07, and every reference must resolve within it."""
     for at, schema in _schemas(tool):
-        text = to_json(schema)
-        if text not in _sound:
+        if (text := to_json(schema)) not in _sound:
             problems = _schema_problems(schema, text)
             yield from (Finding(found.message, (*at, *found.at), found.fix) for found in problems)
             if not problems and len(_sound) < 200_000:
@@ -54,7 +53,11 @@ def _schema_problems(schema: Any, text: bytes) -> list[Finding]:
         fix = "delete $schema, or name 2020-12 or draft-07" if error.at == ("$schema",) else "correct the schema"
         return list(_explained(schema)) or [Finding(f"the schema is not valid: {str(error)[:200]}", error.at, fix)]
     # The library compiles only the parts that it needs, and resolves the URLs of the metaschemas.
-    return list(_explained(schema)) if b'Ref"' in text or b'"$ref"' in text or b"efs" in text else []
+    return (
+        list(_explained(schema))
+        if any(word in text for word in (b'Ref"', b'"$ref"', b'"$defs"', b'"definitions"'))
+        else []
+    )
 
 
 def _explained(schema: Any) -> Iterator[Finding]:
