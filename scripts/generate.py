@@ -80,7 +80,9 @@ def commands(command=main, path="registry-compiler"):
     heading = "# Commands" if command is main else f"## {path.partition(' ')[2]}"
     usage = " ".join([path, *command.collect_usage_pieces(context)])
     parts = [heading, f"`{usage}`", inspect.cleandoc(command.help).replace("\b\n", "")]
-    options = [record for parameter in command.params if (record := parameter.get_help_record(context))]
+    options = [
+        each.get_help_record(context) for each in command.params if isinstance(each, click.Option) and not each.hidden
+    ]
     if options:
         parts.append(table(("Option", "Meaning"), *((f"`{name}`", text) for name, text in options)))
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():

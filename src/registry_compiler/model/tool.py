@@ -201,7 +201,7 @@ class Adopted(Model):
 
 
 class Tool(ToolFields[Operation]):
-    """A tool with one environment's overrides applied."""
+    """A tool as its file defines it, in one environment."""
 
     sunset: Time | None = None
     """With `state: deprecated`, the date that replaces the migration window."""

@@ -1,0 +1,3 @@
+environments:
+- prod
+manifest_valid_days: null
