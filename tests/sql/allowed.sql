@@ -260,3 +260,42 @@ WITH materialized AS MATERIALIZED (SELECT 1), a(x) AS MATERIALIZED (VALUES (1)),
 SELECT preceding, following, unbounded FROM (SELECT 1 preceding, 2 following, 3 unbounded) x WHERE (preceding > 0 AND following > preceding) OR (following IS NULL)
 SELECT lag(id) OVER w AS preceding, lead(id) OVER w AS following, id AS current FROM $E WINDOW w AS (ORDER BY id)
 SELECT at, zone, escape, operator, search, cycle, nulls, sets FROM (SELECT 1 at, 2 zone, 3 escape, 4 operator, 5 search, 6 cycle, 7 nulls, 8 sets) x
+-- Keywords as labels without AS
+SELECT titulo desc, folio ref FROM $E
+SELECT responsable user, tipo type FROM $T
+SELECT id case, area column, estado default, folio table FROM $E
+SELECT id position, dias row, tipo values, estado right, id left FROM $T
+SELECT titulo desc FROM $E ORDER BY 1 DESC, id DESC
+SELECT 1 asc UNION SELECT 2 desc ORDER BY 1 DESC, 1 ASC
+SELECT id IS DISTINCT FROM 1 unique, mode() WITHIN GROUP (ORDER BY id DESC) primary, CASE WHEN true THEN 1 END case FROM $E GROUP BY id
+SELECT array_agg(id ORDER BY id DESC, folio ASC) full, rank() OVER (ORDER BY 1 DESC) FROM $E
+SELECT s.user FROM (SELECT responsable user FROM $T) s
+SELECT count(*) delete FROM $T
+-- An alias that a nearer query takes from a function in FROM
+SELECT s.n FROM generate_series(1,2) s(n) WHERE EXISTS (SELECT 1 FROM $E s WHERE s.folio = 'x')
+SELECT t.tag, (SELECT max(t.dias) FROM $T t) FROM unnest(ARRAY['a']) t(tag)
+-- Queries and calls where a constant is usual
+SELECT collation for (titulo) FROM $E LIMIT 1
+SELECT sum(monto) OVER (ORDER BY id ROWS BETWEEN (SELECT 2) PRECEDING AND CURRENT ROW) FROM $E
+SELECT id FROM $E ORDER BY id OFFSET (SELECT count(*) / 2 FROM $E) ROWS FETCH FIRST 1 ROW ONLY
+SELECT id FROM $E WHERE titulo LIKE 'a' ESCAPE chr(92) OR titulo LIKE 'b' ESCAPE E'\\' OR titulo LIKE 'c' ESCAPE ''
+SELECT jsonb_hash(datos), hashint4(id), hashint8(id), hash_numeric(monto) FROM $E
+SELECT json_array_length('[]'), json_typeof('1'), jsonb_array_length(datos->'docs'), jsonb_object_field(datos, 'a'), jsonb_object_field_text(datos, 'a'), jsonb_array_element(datos, 0) FROM $E
+-- More reports
+WITH m AS (SELECT date_trunc('month', fecha_apertura)::date mes, sum(monto) total FROM $E GROUP BY 1) SELECT mes, total, round((total / NULLIF(lag(total, 12) OVER (ORDER BY mes), 0) - 1) * 100, 1) AS "YoY %" FROM m
+WITH d AS (SELECT DISTINCT created_at::date AS day FROM $T), g AS (SELECT day, day - (row_number() OVER (ORDER BY day))::int grp FROM d) SELECT min(day), max(day), count(*) streak FROM g GROUP BY grp ORDER BY streak DESC LIMIT 1
+WITH b AS (SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY monto) q1, percentile_cont(0.75) WITHIN GROUP (ORDER BY monto) q3 FROM $E) SELECT e.* FROM $E e CROSS JOIN b WHERE e.monto NOT BETWEEN b.q1 - 1.5 * (b.q3 - b.q1) AND b.q3 + 1.5 * (b.q3 - b.q1)
+SELECT COALESCE(area, 'TOTAL') AS area, COUNT(*) FILTER (WHERE estado = 'abierto') AS open, COUNT(*) FILTER (WHERE estado = 'cerrado') closed FROM $E GROUP BY ROLLUP(area) ORDER BY GROUPING(area), area
+SELECT a.area, s.estado, count(e.id) FROM (SELECT DISTINCT area FROM $E) a CROSS JOIN unnest(ARRAY['abierto','cerrado']::text[]) AS s(estado) LEFT JOIN $E e USING (area, estado) GROUP BY 1, 2
+SELECT h.h AS hour, count(t.*) FROM generate_series(0, 23) AS h LEFT JOIN $T t ON date_part('hour', t.created_at) = h.h GROUP BY h.h ORDER BY h.h
+SELECT m.month::date, count(e.id) FROM generate_series((SELECT min(fecha_apertura) FROM $E), (SELECT max(fecha_apertura) FROM $E), INTERVAL '1 MONTH') AS m(month) LEFT JOIN $E e ON date_trunc('month', e.fecha_apertura) = m.month GROUP BY m.month
+SELECT a.tag, b.tag, count(*) FROM $E e, unnest(e.etiquetas) a(tag), unnest(e.etiquetas) b(tag) WHERE a.tag < b.tag GROUP BY 1, 2
+SELECT doc.value->>'tipo' AS type, sum((doc.value->>'paginas')::int) pages FROM $E JOIN LATERAL jsonb_array_elements(datos->'docs') doc ON TRUE GROUP BY type
+SELECT first_value(estado) OVER w first, last_value(estado) OVER w last FROM $T WINDOW w AS (PARTITION BY expediente_id ORDER BY id RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+SELECT id, sum(CASE WHEN gap > interval '30 min' THEN 1 ELSE 0 END) OVER (ORDER BY id) session FROM (SELECT id, created_at - lag(created_at) OVER (ORDER BY id) gap FROM $T) s
+SELECT area, rank() OVER (ORDER BY sum(monto) DESC) rank, percent_rank() OVER (ORDER BY count(*)) percentile FROM $E GROUP BY area ORDER BY rank
+SELECT 'expedientes' AS table, count(*) AS rows FROM $E UNION ALL SELECT 'tramites', count(*) FROM $T
+SELECT 'e' source, count(*) rows FROM $E UNION ALL SELECT 't' source, count(*) rows FROM (SELECT 1 FROM $T) t
+WITH RECURSIVE chain(id, path, cycle) AS (SELECT id, folio::text, false FROM $E WHERE id = 100 UNION ALL SELECT e.padre_id, c.path || ' > ' || e.folio, e.padre_id IS NULL FROM chain c JOIN $E e ON e.id = c.id WHERE NOT cycle) SELECT * FROM chain
+WITH RECURSIVE dates AS (SELECT DATE '2024-01-01' AS date UNION ALL SELECT (date + INTERVAL '1 day')::date FROM dates WHERE date < DATE '2024-01-09') SELECT date FROM dates
+WITH tags AS (SELECT t.tag FROM $E e, unnest(e.etiquetas) t(tag)) SELECT t.tag, t.n FROM (SELECT tag, count(*) n FROM tags GROUP BY 1) t

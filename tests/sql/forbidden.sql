@@ -164,3 +164,24 @@ FETCH => FETCH ALL FROM result
 CREATE => CREATE TABLE copia AS SELECT 1
 2 statements => SELECT 1; SELECT 2
 2 statements => SELECT 1 /* ; */; TABLE $E
+-- A keyword that only looks like a label
+tramites => SELECT 1 table FROM tramites
+tramites => SELECT count(*) delete FROM tramites
+cannot be read => SELECT now() AT TIME ZONE user, 1
+cannot be read => SELECT 'a' OPERATOR(pg_catalog.||) user FROM $E
+cannot be read => SELECT 'a' LIKE 'b' ESCAPE user
+cannot be read => SELECT DISTINCT ON (id) user FROM $E
+-- An alias that a nearer query has, where it cannot be named
+.dni_de => SELECT (SELECT 1 FROM (SELECT g.dni_de) a, $T g LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT 1 FROM $E a JOIN $E b ON g.dni_de = '', $T g LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (WITH a AS (SELECT g.dni_de) SELECT a.* FROM a, $T g LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM ($E g CROSS JOIN (SELECT 1 z) b) j LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM $T "G" LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM generate_series(1,1) g) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM generate_series(1,1) g) FROM generate_series(1,2) g(dni_de)
+.dni_de => SELECT (SELECT '' FROM $T g WHERE false UNION SELECT g.dni_de) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT 1 UNION SELECT 1 FROM $T g LIMIT length(g.dni_de)) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM $T JOIN $E USING (id) AS j LIMIT 1) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM ((SELECT 1) g CROSS JOIN (SELECT 1 z) b) j) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM (((SELECT 1) g CROSS JOIN (SELECT 1 z) b)) j) FROM generate_series(1,2) g
+.dni_de => SELECT (SELECT g.dni_de FROM (SELECT 1 FROM $T g LIMIT 1) j) FROM generate_series(1,2) g

@@ -44,13 +44,15 @@ _TIMES = """
 _ARRAYS_AND_RANGES = """
     array_append array_cat array_dims array_fill array_length array_lower array_ndims array_position array_positions
     array_prepend array_remove array_replace array_reverse array_sample array_shuffle array_sort array_to_string
-    array_upper cardinality generate_series generate_subscripts trim_array unnest
+    array_upper arraycontained arraycontains arrayoverlap cardinality generate_series generate_subscripts trim_array
+    unnest
     isempty lower_inc lower_inf multirange range_merge upper_inc upper_inf
 """
 _JSON_AND_JSONB = """
     agg agg_strict array_elements array_elements_text array_length build_array build_object each each_text extract_path
     extract_path_text object object_agg object_agg_strict object_agg_unique object_agg_unique_strict object_keys
     populate_record populate_recordset strip_nulls to_record to_recordset to_tsvector typeof
+    array_element array_element_text object_field object_field_text
 """
 _JSON = """
     array_to_json row_to_json to_json to_jsonb json_array json_arrayagg json_exists json_objectagg json_query
@@ -65,7 +67,8 @@ _TEXT_SEARCH = """
     ts_delete ts_filter ts_headline ts_lexize ts_rank ts_rank_cd tsquery_phrase tsvector_to_array websearch_to_tsquery
 """
 _OTHERS = """
-    enum_first enum_last enum_range hashtext hashtextextended num_nonnulls num_nulls pg_column_size pg_typeof
+    enum_first enum_last enum_range num_nonnulls num_nulls pg_collation_for pg_column_size pg_typeof textcat textlen
+    hash_numeric hashint4 hashint4extended hashint8 hashint8extended hashtext hashtextextended jsonb_hash
     gen_random_uuid uuid_extract_timestamp uuid_extract_version uuidv4 uuidv7
     abbrev broadcast family host hostmask inet_merge inet_same_family macaddr8_set7bit masklen netmask network
     set_masklen

@@ -9,6 +9,7 @@ operator instead, which cannot parse there.
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from registry_compiler.sql.uses import Uses
 from registry_compiler.sql.words import NotAllowed, name_word, parts_of, table
@@ -23,7 +24,16 @@ _JSON = (
 )
 _JSON_CALLS = table(_JSON)
 _JSON_SEPARATORS = {":": "/", "AS": "/", "DEFAULT": "/", "_passing": "/", "RETURNING": "::"}
-_STRUCTURE = table("( ) [ ] CASE END SELECT").union(_SEPARATORS, _JSON_SEPARATORS)
+_CLAUSES = table("FROM INTO WHERE GROUP HAVING WINDOW ORDER LIMIT OFFSET FETCH FOR UNION INTERSECT EXCEPT")
+_STRUCTURE = table("( ) [ ] CASE END SELECT").union(_SEPARATORS, _JSON_SEPARATORS, _CLAUSES)
+# Keywords that can name a column of the result without AS: after a value, and at the end of the item.
+_LABELS = table("""
+    ALL ANALYSE ANALYZE ANY ASC BOTH CASE CAST CHECK COLLATE COLUMN CONSTRAINT CROSS DEFAULT DEFERRABLE DESC DISTINCT DO
+    FOREIGN FULL IN INITIALLY INNER JOIN LATERAL LEADING LEFT LIKE NATURAL ONLY OUTER PLACING PRIMARY REFERENCES RIGHT
+    SIMILAR SOME SYMMETRIC TABLE TRAILING UNIQUE USER VERBOSE _delete
+""")
+_VALUES = table("END NULL TRUE FALSE CURRENT_DATE CURRENT_TIMESTAMP")
+_ENDS_ITEM = _CLAUSES | {",", ")", ""}
 _OPENERS = {")": "(", "]": "[", "END": "CASE"}
 # Several keywords are called like functions, and the guard needs only their arguments.
 _LIST = "nrow ( "
@@ -32,11 +42,14 @@ _LIST = "nrow ( "
 def _in_context(words: list[str]) -> list[str]:
     """Settle the words whose meaning depends on the word before them or the bracket around them."""
     settled, previous = [], ""
-    # Each open bracket, with the word that it follows.
+    # Each open bracket, with the word that it follows, or with SELECT for as long as a list of results lasts.
     brackets = [("", "")]
-    for word in words:
+    for word, following in pairwise([*words, ""]):
         if previous in (".", "AS") and (word[0] == "_" or word.isupper()):
-            word = "n" + word.lower().removeprefix("_")
+            word = _as_name(word)
+        elif word in _LABELS and brackets[-1][1] == "SELECT" and _ends_item(previous, following):
+            # With AS it cannot parse where PostgreSQL reads a value instead, as in `AT TIME ZONE user`.
+            word = "AS " + _as_name(word)
         elif word in _STRUCTURE:
             word = _structure(word, previous, brackets)
         settled.append(word)
@@ -46,10 +59,18 @@ def _in_context(words: list[str]) -> list[str]:
     return settled
 
 
+def _as_name(word: str) -> str:
+    return "n" + word.lower().removeprefix("_")
+
+
+def _ends_item(previous: str, following: str) -> bool:
+    return following in _ENDS_ITEM and (previous[0] in "_nq0')]" or previous in _VALUES)
+
+
 def _structure(word: str, previous: str, brackets: list[tuple[str, str]]) -> str:
     opener, caller = brackets[-1]
     if word in ("(", "[", "CASE"):
-        brackets.append((word, previous if word == "(" else ""))
+        brackets.append((word, previous if word == "(" and previous != "SELECT" else ""))
         if len(brackets) > MAX_DEPTH + 1:
             raise NotAllowed(f"the query is nested more than {MAX_DEPTH} deep")
     elif word == "END" and opener != "CASE":
@@ -60,7 +81,9 @@ def _structure(word: str, previous: str, brackets: list[tuple[str, str]]) -> str
                 f"the query has a {opener} that is not closed" if opener else f"the query has a stray {word}"
             )
     elif word == "SELECT":
-        brackets[-1] = (opener, "")  # In `INSERT INTO trim (SELECT a FROM b)`, FROM names a relation.
+        brackets[-1] = (opener, word)  # In `INSERT INTO trim (SELECT a FROM b)`, FROM names a relation.
+    elif word in _CLAUSES and caller == "SELECT" and previous not in ("DISTINCT", "_within"):
+        brackets[-1] = (opener, "")
     elif word in _JSON_SEPARATORS and caller in _JSON_CALLS:
         return _JSON_SEPARATORS[word]
     elif word == ":" and opener != "[":
@@ -84,6 +107,8 @@ _TYPE = (
 )
 _ARRAY_TYPE = rf"{_TYPE}(?:ARRAY )?(?:\[ (?:0 )?\] )*"
 _COLUMN_DEFINITION = rf"(?P<column>{_NAME}){_ARRAY_TYPE}"
+# A count of rows: a short expression with no keyword, or a short query.
+_COUNT = r"(?:(?:[^A-Z ]+ ){1,24}?|\( SELECT (?:\S+ ){1,48}?\) )"
 _UNNAMED = re.compile(r"\?P<\w+>")
 
 Rewrite = str | Callable[[Uses, re.Match[str]], str]
@@ -138,7 +163,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ("_between", r"_between (?![,)]|FROM )", _keywords),
     ("_at", r"_at _time _zone ", "/ "),
     ("_at", r"_at _local ", "/ 0 "),
-    ("_escape", r"_escape (?=''|0|NULL |\( )", "/ "),
+    ("_escape", rf"_escape (?=''|0|NULL |\( )|(?<= '' )_escape (?={_NAME})", "/ "),
     ("LIKE ILIKE SIMILAR OVERLAPS", r"(?:I?LIKE|SIMILAR(?: TO)?|OVERLAPS) ", "/ "),
     ("ANY SOME ALL", r"(?<= [+/*=] )(?:ANY|SOME|ALL) (?=\( )", ""),
     # Calls
@@ -154,6 +179,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
         lambda _, match: f"n{match[1].lower()} ( ) ",
     ),
     ("ALL", r"(?<= \( )ALL ", ""),
+    ("_collation", r"_collation FOR (?=\( )", "ncast "),
     ("_xmlelement", r"(?<= _xmlelement \( )_name \w+ ", "0 "),
     ("_xmlparse _xmlserialize", r"(_xmlparse|_xmlserialize) \( _(?:document|content) ", r"\1 ( + "),
     (
@@ -178,7 +204,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ("_current", r"_current _row (?=AND |\) |EXCLUDE )", "0 PRECEDING "),
     (
         "_rows _range _groups",
-        r"(?<![,+/*=] )(?<! BY )(?<! _by )_(?:rows|range|groups) (?=(?:BETWEEN )?(?:[^A-Z ]+ ){1,24}PRECEDING )",
+        rf"(?<![,+/*=] )(?<! BY )(?<! _by )_(?:rows|range|groups) (?=(?:BETWEEN )?{_COUNT}PRECEDING )",
         "ROWS ",
     ),
     # Clauses
@@ -188,7 +214,7 @@ _RULES: list[tuple[str, str, Rewrite]] = [
     ("USING", r"USING [+/=] ", "ASC "),
     ("USING", rf"(USING \( {_NAMES}\) )AS {_NAME}", r"\1"),
     ("LIMIT", r"LIMIT ALL ", "LIMIT 0 "),
-    ("OFFSET", r"(OFFSET (?:[^A-Z ]+ ){1,24}?)_rows? ", r"\1ROWS "),
+    ("OFFSET", rf"(OFFSET {_COUNT})_rows? ", r"\1ROWS "),
     ("FETCH", r"FETCH _(?:first|next) |_rows? (?:ONLY|WITH _ties) ", _keywords),
     ("FOR", r"FOR _read ONLY ", ""),
     ("FOR", rf"FOR ((?:_no )?(?:_key )?_(?:update|share) )(?:_of {_NAMES})?(?:_nowait |_skip _locked )?", _lock),

@@ -31,6 +31,8 @@ _RENAMED = ("cast", "row", "trim")
 _GIVE_ROWS = {name for name in FUNCTIONS if "_record" in name}
 # Those whose one column takes the name of the alias.
 _NAMED_BY_ALIAS = {name for name in FUNCTIONS if name != "row" and "_array_elements" not in name}
+# The parts of a SELECT in which every alias of its FROM can be named.
+_SEE_FROM = table("expressions distinct where group having order")
 
 
 class Unreadable(Exception):
@@ -147,16 +149,30 @@ class _Walk:
             raise Unreadable
 
 
+def _sources(query: exp.Expr) -> list[exp.Expr]:
+    return [clause.this for clause in (query.args.get("from_"), *(query.args.get("joins") or ())) if clause]
+
+
 def _columns_that_see(query: exp.Expr) -> Iterator[exp.Expr]:
     """The qualified columns that may name a source in the FROM of `query`."""
-    sources = [clause.this for clause in (query.args.get("from_"), *(query.args.get("joins") or ())) if clause]
-    derived = [node for node in sources if type(node) is exp.Subquery and type(node.this) is exp.Select]
+    derived = [node for node in _sources(query) if type(node) is exp.Subquery and type(node.this) is exp.Select]
     blind = {id(query.args.get("with_")), *(id(node.this) for node in derived)}
-    while isinstance(query.parent, exp.Subquery):  # `(SELECT ...) ORDER BY` sees them too.
-        query = query.parent
-    for node in query.dfs(prune=lambda node: id(node) in blind):
-        if type(node) is exp.Column and node.args.get("table") and type(node.this) is not exp.Star:
-            yield node
+    outermost = query
+    while isinstance(outermost.parent, exp.Subquery):  # `(SELECT ...) ORDER BY` sees them too.
+        outermost = outermost.parent
+    # Each node, with the aliases that a nearer query has taken there.
+    pending: list[tuple[exp.Expr, frozenset[str]]] = [(outermost, frozenset())]
+    while pending:
+        node, taken = pending.pop()
+        if type(node) is exp.Column:
+            qualifier = node.args.get("table")
+            if qualifier and type(node.this) is not exp.Star and _name(qualifier) not in taken:
+                yield node
+        elif id(node) not in blind:
+            inner = taken
+            if type(node) is exp.Select and node is not query:
+                inner = taken.union(parts_of(source.alias)[0] for source in _sources(node) if source.alias)
+            pending += [(child, inner if child.arg_key in _SEE_FROM else taken) for child in node.iter_expressions()]
 
 
 def _selections(calls: list[exp.Expr], uses: Uses) -> None:
