@@ -63,7 +63,8 @@ def command(
         if len(declared) > 1:
             raise RegistryError(f"{tool} has several operations", f"name one after it: {listing(declared, 30)}")
         tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
-    decision, text = explain(policy, Call(org, tool, operation, arguments, scopes, major, approved, confirmed), now)
+    held = tuple(" ".join(scopes).split())
+    decision, text = explain(policy, Call(org, tool, operation, arguments, held, major, approved, confirmed), now)
     click.echo(text)
     if not decision.allowed:
         raise click.exceptions.Exit(1)

@@ -70,9 +70,10 @@ def _tool_list(api: str, summary: str) -> None:
         for reason in {access.unreadable for slug in slugs for access in policy.accesses(org, slug)} - {None}:
             click.echo(printable(f"warning: left out, as {reason}"), err=True)
         needed = {scope for slug in slugs for grant in policy.grants(org, slug, now) for scope in grant.action.scopes}
-        if scopes and (lacking := sorted(needed.difference(scopes))):
+        held = " ".join(scopes).split() if scopes else needed
+        if lacking := sorted(needed.difference(held)):
             click.echo(printable(f"note: left out operations that need: {listing(lacking)}"), err=True)
-        offers = policy.offers(org, scopes or needed, slugs, now)
+        offers = policy.offers(org, held, slugs, now)
         tools = [getattr(offer, f"as_{api}")() for offer in offers if offer.type != "webhook_in"]
         click.echo(json.dumps({"tools": tools} if api == "mcp" else tools, indent=2))
 

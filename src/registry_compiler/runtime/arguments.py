@@ -1,5 +1,6 @@
 """Whether a call's arguments are JSON, and fit their schema."""
 
+from enum import Enum
 from math import isfinite
 from typing import Any
 
@@ -31,7 +32,7 @@ def _not_json(container: Any, depth: int) -> str | None:
         return f"are nested more than {MAX_DEPTH} levels deep"
     if isinstance(container, dict):
         for key in container:
-            if not isinstance(key, str) or not (key.isascii() or _is_unicode(key)):
+            if not (type(key) is str or _is_named(key, str)) or not (key.isascii() or _is_unicode(key)):
                 return "have a key that is not text"
         container = container.values()
     for value in container:
@@ -40,14 +41,20 @@ def _not_json(container: Any, depth: int) -> str | None:
                 return "hold text with half of a surrogate pair"
         elif type(value) in _PLAIN:
             pass
-        elif isinstance(value, dict | list | tuple):
+        elif isinstance(value, dict | list) or type(value) is tuple:
             if problem := _not_json(value, depth - 1):
                 return problem
-        elif type(value) is not float:
+        elif type(value) is float:
+            if not isfinite(value):
+                return "hold a number that is not finite"
+        elif not (_is_named(value, str) or _is_named(value, int)):
             return f"hold a {type(value).__name__}, which is not JSON"
-        elif not isfinite(value):
-            return "hold a number that is not finite"
     return None
+
+
+def _is_named(value: object, kind: type) -> bool:
+    """Whether it is a member of an enum that equals its value. The validator reads no other subclass of `kind`."""
+    return isinstance(value, Enum) and type(value.value) is kind and value == value.value
 
 
 def _is_unicode(text: str) -> bool:

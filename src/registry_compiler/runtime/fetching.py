@@ -29,7 +29,7 @@ class Unavailable(ManifestError):
 class Fetched:
     envelope: bytes
     tag: str | None
-    """Pass it to the next fetch to skip what has not changed."""
+    """Pass it to `fetch_changed` to skip what has not changed."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,12 @@ class Source:
             return "the manifest's URL"
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    def fetch(self, tag: str | None = None) -> Fetched | None:
+    def fetch(self) -> Fetched:
+        fetched = self.fetch_changed(None)
+        assert fetched is not None
+        return fetched
+
+    def fetch_changed(self, tag: str | None) -> Fetched | None:
         """None when the source still holds what `tag` came with."""
         if not self.is_url:
             return self._read(tag)

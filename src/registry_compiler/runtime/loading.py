@@ -47,22 +47,16 @@ def _read_key(key: Key, number: int) -> signing.PublicKey:
 def read_signed(source: Location, keys: Iterable[Key], *, environment: str | None = None) -> trust.Signed:
     """Verified and meant for `environment`. Its dates are not judged."""
     trusted = read_keys(keys)
-    fetched = Source(os.fspath(source)).fetch()
-    assert fetched is not None
-    signed = trust.open_envelope(fetched.envelope, trusted)
+    signed = trust.open_envelope(Source(os.fspath(source)).fetch().envelope, trusted)
     trust.check_audience(signed.header, environment, None)
     return signed
-
-
-def parse_rows(signed: trust.Signed) -> Manifest:
-    try:
-        return Manifest.model_validate(signed.data)
-    except ValidationError as error:
-        raise ManifestError(f"the manifest cannot be read: {trust.first_problem(error)}", trust.UPGRADE) from None
 
 
 def read_manifest(source: Location, keys: Iterable[Key], *, environment: str | None = None, now: datetime) -> Manifest:
     """Verified, fresh, and parsed in full: one row that cannot be read refuses it."""
     signed = read_signed(source, keys, environment=environment)
     trust.check_fresh(signed.header, now)
-    return parse_rows(signed)
+    try:
+        return Manifest.model_validate(signed.data)
+    except ValidationError as error:
+        raise ManifestError(f"the manifest cannot be read: {trust.first_problem(error)}", trust.UPGRADE) from None

@@ -20,7 +20,7 @@ CLASSES = ("read", "write")
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-def names(given: Iterable[str]) -> Iterable[str]:
+def _names(given: Iterable[str]) -> Iterable[str]:
     """One string is a list separated by spaces, as OAuth writes scopes, and never a list of its letters."""
     return given.split() if isinstance(given, str) else given
 
@@ -70,7 +70,7 @@ class Policy:
         if isinstance(grant, Decision):
             return grant
         row, action = grant.tool, grant.action
-        if action.scopes and (missing := action.scopes.difference(names(scopes))):
+        if action.scopes and (missing := action.scopes.difference(_names(scopes))):
             reason = f"{operation} needs scopes that the caller lacks: {listing(sorted(missing))}"
             return Decision(Code.MISSING_SCOPE, reason, row, grant)
         if problem := problem_with(arguments, action):
@@ -121,9 +121,9 @@ class Policy:
     def offers(self, org: str, scopes: Iterable[str], only: Iterable[str] | None, now: datetime) -> list[Offer]:
         if expiry(self.header, now):
             return []
-        held, slugs = set(names(scopes)), set(self.rows.bindings.get(org, ()))
+        held, slugs = set(_names(scopes)), set(self.rows.bindings.get(org, ()))
         if only is not None:
-            slugs &= {slug_of(name) for name in names(only)}
+            slugs &= {slug_of(name) for name in _names(only)}
         return [
             offer_of(grant)
             for slug in sorted(slugs)

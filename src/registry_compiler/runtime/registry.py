@@ -44,7 +44,6 @@ class Registry:
         saved = state.restore(keys, name) if state else None
         try:
             fetched = source.fetch()
-            assert fetched is not None
             signed = trust.open_envelope(fetched.envelope, keys)
         except ManifestError as error:
             if saved is None:
@@ -122,7 +121,7 @@ class Registry:
         operation: str,
         arguments: dict[str, Any] | None = None,
         *,
-        scopes: Iterable[str] = (),
+        scopes: Iterable[str] | None = (),
         major: int | None = None,
         approved: bool = False,
         confirmed: bool = False,
@@ -137,11 +136,13 @@ class Registry:
         self._warn_of_expiry(now)
         given = {} if arguments is None else arguments
         limiter = None if dry_run else self._limiter
-        return self._policy.decide(org, tool, operation, given, scopes, major, approved, confirmed, now, limiter)
+        return self._policy.decide(org, tool, operation, given, scopes or (), major, approved, confirmed, now, limiter)
 
-    def tools_for(self, org: str, *, scopes: Iterable[str] = (), only: Iterable[str] | None = None) -> list[Offer]:
+    def tools_for(
+        self, org: str, *, scopes: Iterable[str] | None = (), only: Iterable[str] | None = None
+    ) -> list[Offer]:
         """Each operation that a caller with these scopes could be allowed now. `only` narrows it to some tools."""
-        return self._policy.offers(org, scopes, only, self._clock())
+        return self._policy.offers(org, scopes or (), only, self._clock())
 
     def resolve(self, org: str, name: str) -> tuple[str, str]:
         """The `tool` and `operation` to authorize for a name that a model called.
@@ -158,7 +159,7 @@ class Registry:
         with self._refreshing:
             before = self._policy
             try:
-                fetched = self._source.fetch(self._tag)
+                fetched = self._source.fetch_changed(self._tag)
                 signed = trust.open_envelope(fetched.envelope, self._keys) if fetched else before.signed
                 trust.check_order(signed, before.signed)
                 trust.check_fresh(signed.header, self._clock())
