@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import Event
@@ -75,6 +76,11 @@ class Entry:
     grants: dict[str, Grant] = field(default_factory=dict)
     # No file defines the tool in this environment any more.
     removed: bool = False
+
+    @cached_property
+    def served_tools(self) -> dict[int, Tool]:
+        """Major → what `served` has worked out, since thousands of bindings may ask for the same row."""
+        return {}
 
     def row(self, major: int) -> Row | None:
         return next((row for row in self.rows if row.major == major), None)

@@ -16,8 +16,9 @@ def served(row: Row, entry: Entry) -> Tool:
     newest = entry.rows[-1]
     if row is newest:
         return row.tool
-    own = rewired(row)
-    return own if row.retired else _carried(own, newest.tool)
+    if row.major not in entry.served_tools:
+        entry.served_tools[row.major] = rewired(row) if row.retired else _carried(rewired(row), newest.tool)
+    return entry.served_tools[row.major]
 
 
 def rewired(row: Row) -> Tool:
