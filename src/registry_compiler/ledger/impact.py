@@ -263,10 +263,8 @@ def binding_impacts(slug: str, move: Move) -> Iterator[BindingImpact]:
             if first and then and first.major != then.major:
                 changes.append(Change("pin-moved", "none", f"is served by major {then.major} instead of {first.major}"))
         if changes:
-            revisions = [
-                entry.grants[key].revision if key in entry.bindings() else None
-                for entry in (move.released, move.published)
-            ]
+            grants = (entry.grants.get(key) for entry in (move.released, move.published))
+            revisions = [grant.revision if grant and grant.binding else None for grant in grants]
             yield BindingImpact(changes, org_of(key), slug, key.partition("/")[2], move.environment, *revisions)
 
 
