@@ -7,12 +7,7 @@ import pytest
 
 from registry_compiler.changes.schemas import canonical, compare, comparison
 from registry_compiler.changes.schemas.spelling import encode
-
-TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
-
-
-def record(**properties):
-    return {"type": "object", "properties": properties}
+from schema_parts import TEXT, WHOLE, record
 
 
 def only(old, new, side="input"):

@@ -8,33 +8,7 @@ from pydantic import BaseModel, Field
 from registry_compiler.changes.change import highest_bump
 from registry_compiler.changes.schemas import compare
 from registry_compiler.schema import compile_schema
-
-TEXT, WHOLE, NUMBER, NULL = ({"type": name} for name in ("string", "integer", "number", "null"))
-DRAFT_07 = {"$schema": "http://json-schema.org/draft-07/schema#"}
-
-
-def record(*required, **properties):
-    return {"type": "object", "properties": properties, "required": list(required)}
-
-
-def array(items=True, **more):
-    return {"type": "array", "items": items, **more}
-
-
-def mapping(values=True, **more):
-    return {"type": "object", "additionalProperties": values, **more}
-
-
-def like(pattern, **more):
-    return TEXT | {"pattern": pattern, **more}
-
-
-def ref(name):
-    return {"$ref": f"#/$defs/{name}"}
-
-
-def tagged(tag, **properties):
-    return record("kind", kind={"const": tag}, **properties)
+from schema_parts import DRAFT_07, NULL, NUMBER, TEXT, WHOLE, array, like, mapping, record, ref, tagged
 
 
 def whole(schema):
@@ -82,6 +56,12 @@ SAME = {
     "booleans": ({"type": "boolean"}, {"enum": [False, True]}),
     "titled constants": ({"enum": list(range(40))}, {"oneOf": [{"const": n} for n in range(40)]}),
     "zod's optional": (TEXT, {"anyOf": [{"not": {}}, TEXT]}),
+    "zod's record": (mapping(TEXT), mapping(TEXT, propertyNames=TEXT)),
+    "zod's loose object": (PAIR | mapping(), PAIR | mapping({})),
+    "pydantic's dict": ({"type": "object"}, mapping()),
+    "pydantic's literal": ({"const": "a"}, TEXT | {"const": "a", "enum": ["a"]}),
+    "Go's slice": (array(TEXT) | {"type": ["null", "array"]}, {"anyOf": [array(TEXT), NULL]}),
+    "Go's false": (PAIR | mapping(False), PAIR | mapping({"not": {}})),
     "nullable object": (PAIR | {"type": ["object", "null"]}, {"anyOf": [NULL, ref("p")], "$defs": {"p": PAIR}}),
     "tagged unions": ({"anyOf": [CARD, BANK]}, {"oneOf": [BANK, CARD]}),
     "union distributed": (
@@ -145,6 +125,7 @@ NARROWER = {
     "a sliver": (NUMBER | {"minimum": 1e-30}, NUMBER | {"exclusiveMinimum": 0}),
     "a gap": ({"anyOf": [NUMBER | {"maximum": 1}, NUMBER | {"minimum": 1.001}]}, NUMBER),
     "int64": (WHOLE | {"maximum": 2**63 - 1}, WHOLE),
+    "zod's safe integer": (WHOLE | {"maximum": 2**53 - 1}, WHOLE),
     "float32": (NUMBER | {"maximum": 3.4e38}, NUMBER),
     "nullable": (TEXT, {"anyOf": [TEXT, NULL]}),
     "variant": ({"oneOf": [CARD, BANK]}, {"oneOf": [CARD, BANK, tagged("cash")]}),
@@ -208,7 +189,23 @@ CONVENTIONS = {
     "optional property of a map": (record(a=TEXT) | mapping({}), PAIR | mapping({}), "major", "minor"),
     "first property of a nested object": ({"type": "object"}, record(a=TEXT), "major", "minor"),
     "closed": (PAIR, PAIR | CLOSED, "patch", "patch"),
-    "closed after inviting more": (PAIR | mapping(), PAIR | CLOSED, "major", "patch"),
+    "closed after spelling out the default": (PAIR | mapping(), PAIR | CLOSED, "patch", "patch"),
+    "map closed": (PAIR | mapping({}), PAIR | CLOSED, "major", "patch"),
+    "closed object made a map": (PAIR | CLOSED, PAIR | mapping(TEXT), "minor", "patch"),
+    "closed as Go writes it": (PAIR, PAIR | mapping({"not": {}}), "patch", "patch"),
+    "optional property of Go's closed object": (
+        record(a=TEXT) | mapping({"not": {}}),
+        PAIR | mapping({"not": {}}),
+        "minor",
+        "minor",
+    ),
+    "removed but still tested": (
+        PAIR | {"if": record("a", a={"const": "x"}), "then": needs("b")},
+        record(b=TEXT) | {"if": record("a", a={"const": "x"}), "then": needs("b")},
+        "major",
+        "major",
+    ),
+    "ban on a name dropped": (record(a=TEXT, b=False), record(a=TEXT), "patch", "patch"),
     "map's values freed": (PAIR | mapping(TEXT), PAIR, "minor", "major"),
     "undeclared property no longer ruled out": (PAIR | {"not": needs("error")}, PAIR, "minor", "major"),
     "untagged variant removed": (

@@ -81,10 +81,15 @@ def breakable(case: Case, schema: Term) -> list[Term]:
     return [part for part in schema.parts if case.kind in part.applies and not case.meanings.get(part.meaning)]
 
 
+def _goes_deeper(term: Term) -> bool:
+    """Tried last, so that an edit to a recursive definition is shown where it first appears."""
+    return term.word == "property" and not outline(term.parts[0]).kinds.isdisjoint(("object", "array"))
+
+
 def ways(case: Case, term: Term, wanted: bool) -> list[list[Claim]]:
     """The ways in which a claim can be met."""
     if term.word == "schema":
-        return [[(part, False)] for part in breakable(case, term)]
+        return [[(part, False)] for part in sorted(breakable(case, term), key=_goes_deeper)]
     if term.word == "if":
         test, then, otherwise = term.parts
         return [[(test, False), (otherwise, wanted)], [(test, True), (then, wanted)]]

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from registry_compiler.changes.change import BUMPS, Change
-from registry_compiler.changes.schemas.declarations import Declarations, other_text
+from registry_compiler.changes.schemas.declarations import Declarations
 from registry_compiler.changes.schemas.edits import one_for_each_edit
 from registry_compiler.changes.schemas.faults import Fault, Judge, Path, with_tag
+from registry_compiler.changes.schemas.notes import Notes
 from registry_compiler.changes.schemas.reading import read
 from registry_compiler.changes.schemas.search import Search
 from registry_compiler.changes.schemas.spelling import canonical, encode
@@ -33,28 +34,20 @@ from registry_compiler.schema import SchemaError, Validator, compile_schema
 # For each of: reading, the declarations, the search for breaks and the search for additions.
 STEPS = 1_000_000
 LARGEST_WITNESS = 100_000
+_TOO_LARGE = "its schema is too large or too deeply nested"
 _COSTLY = ("oneOf", "anyOf", "not", "if", "pattern", "patternProperty", "uniqueItems", "contains", "minProperties")
 
 
 def changes(old: Any, new: Any, side: Side) -> list[Change]:
     try:
         findings = [] if _spelling(old, text=True) == _spelling(new, text=True) else _findings(old, new, side)
-    except SchemaError as error:
-        findings = [_undecided((), side, f"a schema does not compile ({printable(str(error))[:200]})")]
-    except (OutOfStepsError, RecursionError):
-        findings = [_undecided((), side, "its schema is too large or too deeply nested")]
+    except RecursionError:
+        findings = [_undecided((), side, _TOO_LARGE)]
     except (TypeError, ValueError, LookupError):
         # Old history is not checked, and YAML can hold what JSON cannot, such as a key that is a number.
         findings = [_undecided((), side, "a schema is not plain JSON")]
-    findings.sort(
-        key=lambda finding: (-BUMPS.index(finding.bump(side)), finding.rule == "schema-undecided", finding.where)
-    )
-    return [
-        Change(
-            f.rule, f.bump(side), f.message, witness=next(iter(f.witness), None), witnessed=bool(f.witness), text=f.text
-        )
-        for f in findings
-    ]
+    findings.sort(key=lambda finding: (-BUMPS.index(finding.bump(side)), finding.doubt, finding.where))
+    return [finding.change(side) for finding in findings]
 
 
 def _spelling(schema: Any, text: bool) -> str:
@@ -62,30 +55,42 @@ def _spelling(schema: Any, text: bool) -> str:
 
 
 def _undecided(where: Where, side: Side, reason: str) -> Finding:
-    return Finding("schema-undecided", where, f"cannot tell whether {place(where, side)} is compatible: {reason}")
+    return Finding(
+        "schema-undecided", where, f"cannot tell whether {place(where, side)} is compatible: {reason}", doubt=True
+    )
 
 
 def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
     # A copy through JSON, so that neither the order of keys nor a YAML alias can change the findings.
     before, after = (True if schema is None else json.loads(encode(schema)) for schema in (old, new))
-    comparison = _Comparison(before, after, side)
-    declarations = Declarations(side, Steps(STEPS))
-    declared = list(declarations.compare(*comparison.roots))
-    declared += list(other_text(before, after, declared))
-    breaks = comparison.differences(breaking=True)
-    findings = one_for_each_edit(
-        declared, breaks + comparison.differences(breaking=False), declarations.successors, side
-    )
+    only_text = _spelling(old, text=False) == _spelling(new, text=False)
+    try:
+        findings = _edits(before, after, side)
+    except (SchemaError, OutOfStepsError, RecursionError) as error:
+        invalid = isinstance(error, SchemaError)
+        reason = f"a schema does not compile ({printable(str(error))[:200]})" if invalid else _TOO_LARGE
+        findings = [] if only_text else [_undecided((), side, reason)]
+        findings += Notes(side).elsewhere(before, after)
     if side == "output" and new is None and any(finding.bump(side) == "major" for finding in findings):
-        witness = next((finding.witness for finding in breaks if finding.witness), [])
+        witnesses = (finding.witness for finding in findings if finding.witness)
+        witness = min(witnesses, key=lambda each: not isinstance(each[0], dict), default=[])
         return [Finding("output-schema-removed", (), "the result no longer has a schema", witness=witness)]
     if side == "output" and old is None and any(finding.bump(side) == "minor" for finding in findings):
         return [Finding("output-schema-added", (), "the result now has a schema")]
     if findings:
         return findings
-    if _spelling(old, text=False) == _spelling(new, text=False):
+    if only_text:
         return [Finding("schema-text-changed", (), f"text in the {side} schema changed")]
     return [Finding("schema-rewritten", (), f"the {side} schema was rewritten with the same meaning")]
+
+
+def _edits(old: Any, new: Any, side: Side) -> list[Finding]:
+    comparison, notes = _Comparison(old, new, side), Notes(side)
+    declarations = Declarations(side, notes, Steps(STEPS))
+    declared = list(declarations.compare(*comparison.roots))
+    declared += notes.elsewhere(old, new)
+    found = comparison.differences(breaking=True) + comparison.differences(breaking=False)
+    return one_for_each_edit(declared, found, declarations.successors, side)
 
 
 class _Comparison:
@@ -108,7 +113,7 @@ class _Comparison:
         sender, receiver = self.roots if tightened else self.roots[::-1]
         if sender.meaning == receiver.meaning:
             return []
-        search = Search(sender, receiver, Steps(STEPS), calls=breaking and self.side == "input")
+        search = Search(sender, receiver, Steps(STEPS), arguments=self.side == "input")
         findings: list[Finding] = []
         doubt = None
         try:
@@ -119,17 +124,17 @@ class _Comparison:
                     doubt = doubt or (_where(outcome.at), f'"{outcome.keyword}" could not be judged')
         except OutOfStepsError:
             doubt = (), f'"{self.suspect(_COSTLY)}" takes more than {STEPS:,} steps to judge'
-        if doubt and breaking and findings and not doubt[0]:
-            findings.append(
-                Finding("schema-undecided", (), f"{place((), self.side)} may break in more ways: {doubt[1]}")
-            )
-        elif doubt and breaking:
-            findings.append(_undecided(doubt[0], self.side, doubt[1]))
-        elif doubt and not findings:
-            change = "accept" if self.side == "input" else "promise"
+        if doubt is None:
+            return findings
+        where, reason = doubt
+        if breaking and (where or not findings):
+            return [*findings, _undecided(where, self.side, reason)]
+        if breaking:
+            rule, risk = "schema-undecided", "break in more ways"
+        else:
             rule = "shape-tightened" if tightened else "shape-loosened"
-            findings.append(Finding(rule, doubt[0], f"{place(doubt[0], self.side)} may {change} more: {doubt[1]}"))
-        return findings
+            risk = f"{'promise' if tightened else 'accept'} more{' than is listed here' if findings else ''}"
+        return [*findings, Finding(rule, where, f"{place(where, self.side)} may {risk}: {reason}", doubt=True)]
 
     def outcomes(self, search: Search, breaking: bool) -> Iterator[Finding | Unknown]:
         """Each counterexample is blamed on a constraint, which is then excused, until there are no more."""
@@ -181,7 +186,8 @@ class _Comparison:
             # To its sender a property that is ruled out is one whose schema became `false`.
             fault = replace(fault, term=fault.term.parts[0])
         rule, message = describe(fault, where, sent[-1], values, self.side, new)
-        return Finding(rule, where, message, tuple(terms), word=word, arg=fault.term.arg, values=values)
+        retyped = rule.startswith("type-") and outline(fault.term).kinds.isdisjoint(outline(sent[-1][0]).kinds)
+        return Finding(rule, where, message, tuple(terms), fault=fault, values=values, retyped=retyped)
 
     def suspect(self, words: tuple[str, ...]) -> str:
         """The keyword to name when the search cannot: one of `words` if there is one, and at best one that changed."""

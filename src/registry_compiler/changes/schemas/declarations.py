@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import zip_longest
 from typing import Any
 
+from registry_compiler.changes.schemas.notes import PROSE, Notes
 from registry_compiler.changes.schemas.spelling import key
 from registry_compiler.changes.schemas.terms import (
     UNIONS,
@@ -13,16 +13,14 @@ from registry_compiler.changes.schemas.terms import (
     Steps,
     Term,
     in_place,
+    is_false,
     meet,
     outline,
     reachable,
 )
-from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, show, step
-from registry_compiler.diagnostics import printable
-from registry_compiler.schema import subschemas
+from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, step
 
-_PROSE = ("description", "title")
-_NOTES = ("default", *_PROSE, "markdownDescription", "$comment", "example", "examples", "format", "deprecated")
+_CONTAINERS = frozenset({"object", "array"})
 
 
 class _Variant:
@@ -30,7 +28,7 @@ class _Variant:
 
     def __init__(self, roots: list[Term], taken: dict[Term, Term]) -> None:
         self.roots, self.taken = roots, taken
-        self.terms = in_place(roots, lambda union: [taken[union]] if union in taken else union.parts)
+        self.terms = in_place(roots, lambda union: [taken[union]] if union in taken else union.parts, tests=False)
         self.inner: dict[str, list[Term]] = {}
         self.names: dict[str, None] = {}
         for term in self.terms:
@@ -49,6 +47,11 @@ class _Variant:
     def meanings(self) -> set[int]:
         return {term.meaning for term in self.terms if term.word not in UNIONS}
 
+    @cached_property
+    def prose(self) -> set[str]:
+        terms = self.terms + [term for terms in self.inner.values() for term in terms]
+        return {str(term.written[word]) for term in terms for word in PROSE if word in term.written}
+
     def within(self, label: str) -> list[Term]:
         """A tuple's slot and a list's items stand in for one another."""
         if label in self.inner or not (label == "[]" or label[1:-1].isdigit()):
@@ -62,12 +65,16 @@ class _Variant:
             return "object" in self.outline.kinds and not self.names
         return label == "[]" and "array" in self.outline.kinds
 
-    def likeness(self, other: "_Variant") -> float:
-        """Zero for forms that a type or a tag tells apart."""
+    def likeness(self, other: "_Variant") -> tuple[float, ...]:
+        """Empty for forms that a type or a tag tells apart. Their text decides between forms that are built alike."""
         kinds = self.outline.kinds & other.outline.kinds
-        if not kinds & {"object", "array"} or ("array" not in kinds and any(self.outline.clashes(other.outline))):
-            return 0
-        return 1 + _overlap(self.meanings, other.meanings) + _overlap(set(self.inner), set(other.inner))
+        clashes = (
+            name for name in self.outline.clashes(other.outline) if self.outline.tags[name] or other.outline.tags[name]
+        )
+        if not kinds & _CONTAINERS or ("array" not in kinds and any(clashes)):
+            return ()
+        build = _overlap(self.meanings, other.meanings) + _overlap(set(self.inner), set(other.inner))
+        return build, _overlap(self.prose, other.prose)
 
 
 def _overlap(first: set[Any], second: set[Any]) -> float:
@@ -82,7 +89,7 @@ def _variants(roots: list[Term], steps: Steps) -> list[_Variant]:
         forms: list[Term] = []
         for union in reachable(within, lambda term: term.parts if term.word == "schema" else ()):
             if union.word in UNIONS and union.keyword != "enum" and union not in taken:
-                forms = [branch for branch in union.parts if outline(branch).kinds & {"object", "array"}]
+                forms = [branch for branch in union.parts if outline(branch).kinds & _CONTAINERS]
                 if any(term.parts and term.word not in ("schema", "not", *UNIONS) for term in in_place(forms)):
                     stack += (([branch], taken | {union: branch}) for branch in reversed(forms))
                     break
@@ -101,15 +108,18 @@ def _pairs(olds: list[_Variant], news: list[_Variant], steps: Steps) -> Iterator
     scores = [[old.likeness(new) for new in news] for old in olds]
     best = [max(range(len(news)), key=row.__getitem__) for row in scores]
     # A form that is split has several successors.
-    tops = {at: max(row[at] for row in scores) for at in range(len(news)) if at not in best}
+    tops = {at: max(row[at][:1] for row in scores) for at in range(len(news)) if at not in best}
     for old, row, first in zip(olds, scores, best, strict=True):
         if row[first]:
-            yield old, [news[first], *(news[at] for at, top in tops.items() if top and row[at] == top)]
+            yield old, [news[first], *(news[at] for at, top in tops.items() if top and row[at][:1] == top)]
 
 
 class Declarations:
-    def __init__(self, side: Side, steps: Steps) -> None:
-        self.side, self.steps = side, steps
+    def __init__(self, side: Side, notes: Notes, steps: Steps) -> None:
+        self.side, self.notes, self.steps = side, notes, steps
+        self.queue: deque[tuple[list[Term], list[list[Term]], Where]] = deque()
+        # The terms of the properties and forms that only one schema has.
+        self.unpaired: list[Term] = []
         self.seen: set[Any] = set()
         # Each removed property for which a like one was added, and that one.
         self.successors: list[tuple[Finding, Finding]] = []
@@ -121,21 +131,29 @@ class Declarations:
         return fresh
 
     def compare(self, old: Term, new: Term) -> Iterator[Finding]:
-        queue: deque[tuple[list[Term], list[list[Term]], Where]] = deque([([old], [[new]], ())])
-        while queue:
-            olds, alternatives, where = queue.popleft()
+        self.queue.append(([old], [[new]], ()))
+        while self.queue:
+            olds, alternatives, where = self.queue.popleft()
             news = [term for terms in alternatives for term in terms]
             self.steps.take()
             if not self.first(frozenset(olds), frozenset(news)):
                 continue
             if len(olds) == len(news) == 1 and _same_leaf(olds[0], news[0]):
+                self.notes.settle(olds + news)
                 continue
             befores = _variants(olds, self.steps)
             afters = [variant for terms in alternatives for variant in _variants(terms, self.steps)]
             pairs = list(_pairs(befores, afters, self.steps))
             old_terms = _around(olds) + [term for before, _ in pairs for term in before.terms]
             new_terms = _around(news) + [term for _, successors in pairs for each in successors for term in each.terms]
-            yield from self.notes(old_terms, new_terms, where)
+            self.steps.take(len(old_terms) + len(new_terms))
+            yield from self.notes.compare(old_terms, new_terms, where)
+            gone, came = (
+                {term for each in variants for term in each.terms}.difference(terms)
+                for variants, terms in ((befores, old_terms), (afters, new_terms))
+            )
+            # Where one form went and another came, its text may have been changed and not merely added.
+            self.unpaired += () if gone and came else gone | came
             for before, successors in pairs:
                 # Forms that were merged bring their properties with them.
                 merged = {name for other, others in pairs if others[0] is successors[0] for name in other.names}
@@ -143,7 +161,8 @@ class Declarations:
                 for label in dict.fromkeys([*before.inner, *successors[0].inner]):
                     inner = {tuple(terms): terms for each in successors if (terms := each.within(label))}
                     if before.within(label) and (inner or successors[0].takes_anything(label)):
-                        queue.append((before.within(label), list(inner.values()) or [[]], (*where, label)))
+                        self.queue.append((before.within(label), list(inner.values()) or [[]], (*where, label)))
+        self.notes.settle(reachable(self.unpaired))
 
     def properties(
         self, before: _Variant, successors: list[_Variant], merged: set[str], where: Where
@@ -157,10 +176,13 @@ class Declarations:
             return
         self.steps.take(len(before.names) + len(after))
         removed = {name: before.inner[name] for name in before.names if name not in after}
+        # A name that was only there to be ruled out was never offered.
+        removed = {name: terms for name, terms in removed.items() if not all(map(is_false, terms))}
         added = {name: terms for name, terms in after.items() if name not in merged}
         findings = []
         for verb, properties in (("removed", removed), ("added", added)):
             for name, terms in properties.items():
+                self.unpaired += terms
                 if self.first(verb, terms[0]):
                     message = f"{place((*where, name), self.side)} was {verb}"
                     findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms)))
@@ -168,64 +190,18 @@ class Declarations:
             (gone,), (came,) = removed.values(), added.values()
             if gone[0].meaning == came[0].meaning:
                 self.successors.append((findings[0], findings[1]))
+                self.queue.append((gone, [came], findings[1].where))
         yield from findings
-
-    def notes(self, olds: list[Term], news: list[Term], where: Where) -> Iterator[Finding]:
-        olds, news = ([term for term in terms if term.written] for terms in (olds, news))
-        name = place(where, self.side)
-        self.steps.take(len(olds) + len(news))
-        for word in (word for word in _NOTES if any(word in term.written for term in olds + news)):
-            before, after = (
-                {key(term.written[word]): term for term in terms if word in term.written} for terms in (olds, news)
-            )
-            if word == "default":
-                # The nearest one wins.
-                before, after = dict(list(before.items())[:1]), dict(list(after.items())[:1])
-            gone = [term for text, term in before.items() if text not in after]
-            came = [term for text, term in after.items() if text not in before]
-            for old, new in zip_longest(gone, came):
-                if all([self.first(word, term) for term in (old, new) if term]):  # noqa: C419
-                    yield _note(word, old, new, name, where)
-
-
-def other_text(old: Any, new: Any, reported: list[Finding]) -> Iterator[Finding]:
-    """Text that changed where no value is described, as under `not` or in an unused definition."""
-    before, after = (
-        {
-            (path, word): node[word]
-            for path, node in subschemas(schema)
-            for word in _PROSE
-            if isinstance(node.get(word), str)
-        }
-        for schema in (old, new)
-    )
-    known = {text for finding in reported for text in finding.text or ()} | (set(before.values()) & set(after.values()))
-    for (path, word), text in after.items():
-        if (was := before.get((path, word), text)) != text and not {was, text} & known:
-            pointer = printable("/".join(map(str, ("#", *path))))
-            yield Finding("schema-text-changed", (), f"the {word} at {pointer} changed", text=(was, text))
 
 
 def _around(roots: list[Term]) -> list[Term]:
     """The terms of a value but for its objects and arrays, which are compared form by form."""
-    return in_place(roots, lambda union: [b for b in union.parts if not outline(b).kinds & {"object", "array"}])
+    return in_place(
+        roots, lambda union: [each for each in union.parts if not outline(each).kinds & _CONTAINERS], tests=False
+    )
 
 
 def _same_leaf(old: Term, new: Term) -> bool:
     if old.word != "schema" or any(part.parts or part.written for part in (*old.parts, *new.parts)):
         return False
-    return old.written == new.written and ("default" not in old.written or key(old.written) == key(new.written))
-
-
-def _note(word: str, old: Term | None, new: Term | None, name: str, where: Where) -> Finding:
-    before, after = (term.written[word] if term else "" for term in (old, new))
-    verb = "changed" if old and new else "was added" if new else "was removed"
-    if word in _PROSE:
-        return Finding("schema-text-changed", where, f"the {word} of {name} {verb}", text=(str(before), str(after)))
-    if word == "default":
-        if old and new:
-            return Finding("default-changed", where, f"{name} now defaults to {show(after)} (was {show(before)})")
-        change = f"now defaults to {show(after)}" if new else f"no longer defaults to {show(before)}"
-        return Finding("default-changed", where, f"{name} {change}")
-    texts = [value if isinstance(value, str) else key(value) for value in (before, after)]
-    return Finding("schema-text-changed", where, f'"{word}" of {name} {verb}', text=(texts[0], texts[1]))
+    return key(old.written) == key(new.written)

@@ -38,21 +38,24 @@ def one_for_each_edit(
             kept.append(finding)
             earlier.add(finding)
             dropped.update(arrivals)
-            if arrivals and not finding.message.partition(" is now required")[0].count(" or "):
+            if arrivals and finding.fault and not finding.fault.alternatives:
                 finding.message = finding.message.replace(" is now required", " is new and required", 1)
     return kept + [finding for finding in declared if finding not in dropped]
 
 
 def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
-    if finding.message == earlier.message or finding.rule == "schema-undecided":
+    if finding.fault is None or earlier.fault is None:
+        # Doubt about a place adds nothing to a break there, unless it says that the whole list is cut short.
+        return finding.doubt and earlier.bump(side) == "major" and bool(finding.where or earlier.doubt)
+    if finding.message == earlier.message:
         return True
-    if "required" in (finding.word, earlier.word):
+    one, other = finding.fault.term, earlier.fault.term
+    if "required" in (one.word, other.word):
         return False
-    if finding.rule == earlier.rule and (finding.values or finding.arg) == (earlier.values or earlier.arg):
+    if finding.rule == earlier.rule and (finding.values or one.arg) == (earlier.values or other.arg):
         return True
     # A changed type takes its limits with it, and a changed list or pattern both loses and gains values.
-    swapped = finding.word == earlier.word and finding.bump(side) != earlier.bump(side)
-    return swapped or (earlier.rule.startswith("type-") and " changed from " in earlier.message)
+    return earlier.retyped or (one.word == other.word and finding.bump(side) != earlier.bump(side))
 
 
 def _absorb(cause: Finding, finding: Finding, side: Side) -> None:

@@ -25,10 +25,11 @@ Path = tuple[str | int, ...]
 
 
 class Condition(NamedTuple):
-    """An `if`, or a union's tag, that the value `depth` steps down the path passed or failed."""
+    """An `if`, or a union's tag, that `value`, which is `depth` steps down the path, passed or failed."""
 
     test: Term
     passed: bool
+    value: Any
     depth: int
 
 
@@ -84,8 +85,9 @@ class Judge:
                 yield from self.of_union(term, value, path)
             case "if":
                 passed = Judge({}, self.steps).holds(term.parts[0], value)
+                condition = Condition(term.parts[0], passed, value, len(path))
                 for fault in self.faults(term.parts[1 if passed else 2], value, path):
-                    yield replace(fault, condition=fault.condition or Condition(term.parts[0], passed, len(path)))
+                    yield replace(fault, condition=fault.condition or condition)
             case "property" | "patternProperty" | "additional":
                 yield from self.of_members(term, value, path)
             case "item" | "items":
@@ -187,7 +189,8 @@ def _of_nearest(
         if _is_missing(fault, path):
             fault = replace(fault, alternatives=tuple(sorted(lacking - {fault.term.arg})))
         if tags and not fault.condition:
-            fault = replace(fault, condition=Condition(with_tag(tags[0], among([value[tags[0]]])), True, len(path)))
+            test = with_tag(tags[0], among([value[tags[0]]]))
+            fault = replace(fault, condition=Condition(test, True, value, len(path)))
         yield fault
 
 

@@ -27,6 +27,8 @@ _SINCE_DRAFT_07 = frozenset(
     {"$dynamicRef", "dependentRequired", "dependentSchemas", "maxContains", "minContains", "prefixItems"}
     | {"unevaluatedItems", "unevaluatedProperties"}
 )
+# Go and zod write `false` as a `not` of everything.
+_NOTHING: tuple[Any, ...] = (False, {"not": {}}, {"not": True})
 # Any base that relative references can be joined to. Nothing is fetched.
 _BASE = "https://schema.invalid/"
 
@@ -67,8 +69,10 @@ class _Reader:
         return root
 
     def term(self, schema: Any, base: str) -> Term:
-        if not isinstance(schema, dict):
-            return every() if schema else every(of_kind())
+        if schema is True:
+            return every()
+        if schema in _NOTHING:
+            return every(of_kind())
         if (id(schema), base) not in self.terms:
             term = self.terms[id(schema), base] = every()
             term.written = schema

@@ -45,12 +45,14 @@ _Goal = tuple[frozenset[Claim], _Undecided]
 class Search:
     """Values that `sender` accepts and `receiver` refuses.
 
-    In `calls` the sender uses only the properties that it declares. Otherwise it may add some that neither schema
-    declares, and the receiver ignores those that it does not declare itself.
+    In old `calls` the sender uses only the properties that it declares. Otherwise it may add some that neither schema
+    declares, and the receiver ignores those that it does not declare itself, unless they are the keys of a map in
+    `arguments`.
     """
 
-    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, calls: bool) -> None:
-        self.sender, self.receiver, self.steps, self.calls = sender, receiver, steps, calls
+    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, arguments: bool) -> None:
+        self.sender, self.receiver, self.steps, self.arguments = sender, receiver, steps, arguments
+        self.calls = arguments and not sender.new
         self.excuses: dict[Term, list[Term]] = {}
         self.answers: dict[_Goal, Answer] = {}
         # The goals being worked on, and whether each has been met again inside itself.
@@ -226,12 +228,13 @@ class Search:
             names |= {t.arg for t in theirs if t.word == "required"} - {t.arg for t in theirs if t.word == "property"}
         # Only the whole value is sought while no goal is active.
         bare = bool(self.active or others) and not any(term.word == "property" for term in own)
+        # Beside declared properties, `additionalProperties: true` only spells out the default.
         free = undecided is None or bare or any(not term.arg[2] for term in others)
 
         def noticed(ban: Term) -> set[str] | None:
-            if self.calls or ban.new != self.receiver.new or ban.word != "additional":
+            if self.calls or (self.arguments and free):
                 return None
-            if not is_false(ban.parts[0]):
+            if ban.new != self.receiver.new or ban.word != "additional" or not is_false(ban.parts[0]):
                 return None
 
             def rivals(union: Term) -> list[Term]:
@@ -243,7 +246,7 @@ class Search:
             return {term.arg for term in terms if term.word == "property"}
 
         patterns = [term.arg for term in own if term.word == "patternProperty"]
-        return Habits(names, patterns, free, not self.calls or bool(others), noticed)
+        return Habits(names, patterns, free, not self.calls, noticed)
 
 
 def _hints(schema: dict[str, Any]) -> list[Any]:

@@ -143,13 +143,17 @@ def reachable(roots: Iterable[Term], parts: Callable[[Term], Iterable[Term]] = l
     return found
 
 
-def in_place(roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] = lambda term: term.parts) -> list[Term]:
-    """The terms that describe the same value as `roots`. `branches` chooses among a union's."""
+def in_place(
+    roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] = lambda term: term.parts, tests: bool = True
+) -> list[Term]:
+    """The terms that describe the same value as `roots`. `branches` chooses among a union's; `tests` are of an `if`."""
 
     def parts(term: Term) -> Iterable[Term]:
         if term.word in UNIONS:
             return () if term.keyword == "enum" else branches(term)
-        return term.parts if term.word in ("schema", "if") else ()
+        if term.word == "if":
+            return term.parts if tests else term.parts[1:]
+        return term.parts if term.word == "schema" else ()
 
     return reachable(roots, parts)
 

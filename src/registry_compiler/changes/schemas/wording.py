@@ -2,11 +2,11 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from registry_compiler.changes.change import Bump
+from registry_compiler.changes.change import Bump, Change
 from registry_compiler.changes.schemas.faults import Fault
 from registry_compiler.changes.schemas.terms import KINDS, NUMBERS, Term, in_place, kind_of, listed, outline
 from registry_compiler.diagnostics import printable
@@ -32,6 +32,17 @@ RULES: dict[str, tuple[Bump, Bump]] = {
 _KIND_NAMES = {"integer": "an integer", "fraction": "a number with a fraction", "object": "an object"}
 _KIND_NAMES |= {"string": "a string", "boolean": "a boolean", "array": "an array", "null": "null"}
 _UNITS = {"Length": ("character", "characters"), "Items": ("item", "items"), "Properties": ("property", "properties")}
+_LIMITS = ("minimum", "maximum", "multipleOf", "pattern")
+# By word, and whether the bound is exclusive.
+_BOUNDS = {
+    ("minimum", False): ("at least {}", "as low as {}", "less than {}"),
+    ("minimum", True): ("more than {}", "anything above {}", "{} or less"),
+    ("maximum", False): ("at most {}", "up to {}", "more than {}"),
+    ("maximum", True): ("less than {}", "anything below {}", "{} or more"),
+}
+# By whether it is the new schema that refuses the value.
+_MAY = {True: "can no longer", False: "may now"}
+_MUST = {True: "must now", False: "no longer has to"}
 _ACCEPTS = {
     ("input", True): "no longer accepts",
     ("input", False): "now accepts",
@@ -51,13 +62,20 @@ class Finding:
     # Empty, or the one witness, which may itself be null.
     witness: list[Any] = field(default_factory=list)
     text: tuple[str, str] | None = None
-    # The word and argument of the term to blame, and the listed values that were lost or gained.
-    word: str = ""
-    arg: Any = None
+    # What the search blamed, and the listed values that were lost or gained.
+    fault: Fault | None = None
     values: list[Any] = field(default_factory=list)
+    # Whether the two schemas have no type in common here.
+    retyped: bool = False
+    # Whether it tells of something that could not be judged.
+    doubt: bool = False
 
     def bump(self, side: Side) -> Bump:
         return RULES[self.rule][side == "output"]
+
+    def change(self, side: Side) -> Change:
+        change = Change(self.rule, self.bump(side), self.message, text=self.text)
+        return replace(change, witness=self.witness[0], witnessed=True) if self.witness else change
 
 
 def step(name: str) -> str:
@@ -67,6 +85,8 @@ def step(name: str) -> str:
 def place(where: Where, side: Side) -> str:
     if not where:
         return "the input" if side == "input" else "the result"
+    if where == (".*",) and side == "input":
+        return "an undeclared argument"
     return "".join(where).removeprefix(".") if side == "input" else "result" + "".join(where)
 
 
@@ -90,22 +110,28 @@ def describe(
 
     `other` is what the other schema says of the same value, and `values` are the ones that only it lists.
     """
-    family, sentence = _sentence(fault, place(where, side), other, values, side, new)
+    family, sentence = _sentence(fault, where, other, values, side, new)
     return f"{family}-{'tightened' if new else 'loosened'}", sentence + _condition(fault, where, side)
 
 
-def _sentence(fault: Fault, name: str, other: list[Term], values: list[Any], side: Side, new: bool) -> tuple[str, str]:
-    term, accepts, must = fault.term, _ACCEPTS[side, new], "must now" if new else "no longer has to"
+def _sentence(
+    fault: Fault, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
+) -> tuple[str, str]:
+    name, may = place(where, side), _MAY[new]
+    term, accepts, must = fault.term, _ACCEPTS[side, new], _MUST[new]
     if term.word == "required":
         state = "required" if side == "input" else "always present"
         names = series([name, *map(_name, fault.alternatives)])
         return "required", f"{names} is {'now' if new else 'no longer'} {state}"
     if term.word == "additional":
-        return "shape", f"{name} {'can no longer' if new else 'may now'} have undeclared properties"
+        return "shape", f"{name} {may} have undeclared properties"
     if fault.overlap:
         matches = "matches" if new else "matched"
         return "shape", f"{name} {accepts} {show(fault.value)}, which {matches} more than one branch of oneOf"
     kinds, had = outline(term).kinds, outline(other[0]).kinds
+    if not kinds and where[-1:] == ("[]",):
+        items = f"more than {_count(int(fault.path[-1]), 'Items')}" if fault.path[-1] else "items"
+        return "limit", f"{place(where[:-1], side)} {may} have {items}"
     if not kinds:
         return "type", f"{name} is {'no longer' if new else 'now'} allowed"
     if kind_of(fault.value) not in kinds and (term.word == "type" or (not values and listed(term) is None)):
@@ -114,11 +140,25 @@ def _sentence(fault: Fault, name: str, other: list[Term], values: list[Any], sid
         return "enum", f"{name} {accepts} {series([show(value) for value in values])}"
     if (allowed := listed(term)) is not None and fault.holder is term:
         return "enum", f"{name} {must} be {series([show(value) for _, value in sorted(allowed)])}"
-    if demand := _demand(term):
-        family = "pattern" if term.word == "pattern" else "shape" if term.parts else "limit"
-        rivals = [each for each in other if each.word == term.word and not each.parts and each.arg != term.arg]
-        note = f" ({'was' if new else 'now'} {_amount(rivals[0])})" if len(rivals) == 1 else ""
-        return family, f"{name} {must} {demand}{note}"
+    return _other_sentence(fault, name, other, accepts, new)
+
+
+def _other_sentence(fault: Fault, name: str, other: list[Term], accepts: str, new: bool) -> tuple[str, str]:
+    """For a value of an accepted type that no list rules out."""
+    term, may, must = fault.term, _MAY[new], _MUST[new]
+    if term.word in _LIMITS or term.word[3:] in _UNITS:
+        rivals = [each for each in other if each.word == term.word and each.arg != term.arg]
+        family = "pattern" if term.word == "pattern" else "limit"
+        return family, f"{name} {_limit(term, rivals[0] if len(rivals) == 1 else None, new)}"
+    if term.word == "uniqueItems":
+        return "limit", f"{name} {may} have duplicate items"
+    if term.word == "contains":
+        items = "an item" if term.arg == 1 else f"{term.arg} items"
+        return "shape", f"{name} {must} contain {items} like {show(term.parts[0].written)}"
+    if term.word == "propertyNames":
+        return "shape", f"each property name in {name} {must} fit {show(term.parts[0].written)}"
+    if term.word == "not" and (names := _asked(term.parts[0])) and not outline(term.parts[0]).tags:
+        return "shape", f"{name} {may} have {series([*map(_name, names)], 'and')}{' together' if names[1:] else ''}"
     if term.keyword == "enum":
         return "enum", f"{name} {accepts} {show(fault.value)}"
     return "shape", f'{name} {accepts} {show(fault.value)}, by a change to "{term.keyword}"'
@@ -140,33 +180,44 @@ def _kinds(kinds: frozenset[str]) -> str:
     return series([names[kind] for kind in KINDS if kind in kinds and names[kind]])
 
 
-def _amount(term: Term) -> str:
-    if term.word == "minimum":
-        return f"{'more than' if term.arg[1] else 'at least'} {show(term.arg[0])}"
-    if term.word == "maximum":
-        return f"{'less than' if term.arg[1] else 'at most'} {show(term.arg[0])}"
-    return f"/{printable(term.arg)}/" if term.word == "pattern" else show(term.arg)
+def _count(number: int, noun: str) -> str:
+    return f"{number} {_UNITS[noun][number != 1]}"
 
 
-def _demand(term: Term) -> str | None:
-    if units := _UNITS.get(term.word[3:]):
-        return f"have at {'least' if term.word.startswith('min') else 'most'} {term.arg} {units[term.arg != 1]}"
-    match term.word:
-        case "minimum" | "maximum":
-            return f"be {_amount(term)}"
-        case "multipleOf":
-            return f"be a multiple of {_amount(term)}"
-        case "pattern":
-            return f"match {_amount(term)}"
-        case "uniqueItems":
-            return "have unique items"
-        case "contains":
-            return f"contain {'an item' if term.arg == 1 else f'{term.arg} items'} like {show(term.parts[0].written)}"
-        case "not" if (names := _asked(term.parts[0])) and not outline(term.parts[0]).tags:
-            return f"omit {series([*map(_name, names)])}"
-        case "propertyNames":
-            return f"have property names like {show(term.parts[0].written)}"
-    return None
+def _limit(term: Term, rival: Term | None, new: bool) -> str:
+    """`term` is the tighter limit, and `rival` the one of its kind that the other schema has."""
+    tight = _phrases(term)
+    if new:
+        return f"must now {tight.demand}" + (f" (was {_phrases(rival).brief})" if rival else "")
+    if rival:
+        return f"may now {_phrases(rival).reach} (was {tight.brief})"
+    return f"may now {tight.breach}" if tight.breach else f"no longer has to {tight.demand}"
+
+
+class _Phrases(NamedTuple):
+    """A limit as what it demands, how far it lets a value go, in brief, and what it rules out."""
+
+    demand: str
+    reach: str
+    brief: str
+    breach: str = ""
+
+
+def _phrases(term: Term) -> _Phrases:
+    if term.word in ("minimum", "maximum"):
+        demand, reach, breach = (each.format(show(term.arg[0])) for each in _BOUNDS[term.word, term.arg[1]])
+        return _Phrases(f"be {demand}", f"be {reach}", demand, f"be {breach}")
+    if term.word == "pattern":
+        text = f"/{printable(term.arg)}/"
+        return _Phrases(f"match {text}", f"be anything that matches {text}", text)
+    text = show(term.arg)
+    if term.word == "multipleOf":
+        return _Phrases(f"be a multiple of {text}", f"be any multiple of {text}", text)
+    count = _count(term.arg, term.word[3:])
+    if term.word.startswith("max"):
+        return _Phrases(f"have at most {count}", f"have up to {count}", text, f"have more than {count}")
+    reach = f"have as few as {count}" if term.arg else "be empty"
+    return _Phrases(f"have at least {count}", reach, text, f"have fewer than {count}" if term.arg > 1 else "be empty")
 
 
 def _asked(test: Term) -> list[str]:
@@ -182,11 +233,11 @@ def _asked(test: Term) -> list[str]:
 def _condition(fault: Fault, where: Where, side: Side) -> str:
     if fault.condition is None:
         return ""
-    test, passed, depth = fault.condition
-    tags = outline(test).tags
-    clauses = [
-        f"{place((*where[:depth], step(name)), side)} is "
-        + (series([show(value) for _, value in sorted(tags[name])]) if name in tags else "present")
-        for name in _asked(test)
-    ]
+    test, passed, value, depth = fault.condition
+    shape, clauses = outline(test), []
+    for name in _asked(test):
+        states = [show(tag) for _, tag in sorted(shape.tags[name])] if name in shape.tags else ["present"]
+        # A test of a property's value also passes when there is no such property.
+        states += ["absent"] if passed and isinstance(value, dict) and name not in value else []
+        clauses.append(f"{place((*where[:depth], step(name)), side)} is {series(states)}")
     return f" {'when' if passed else 'unless'} {series(clauses, 'and') or f'{show(test.written)} holds'}"

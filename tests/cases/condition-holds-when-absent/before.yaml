@@ -1,0 +1,10 @@
+input_schema:
+  type: object
+  properties:
+    mode: {enum: [post, pickup]}
+    address: {type: string}
+  if:
+    properties:
+      mode: {const: post}
+    required: [mode]
+  then: {required: [address]}

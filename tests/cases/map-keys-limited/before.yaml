@@ -1,0 +1,5 @@
+input_schema:
+  type: object
+  properties:
+    labels:
+      type: object

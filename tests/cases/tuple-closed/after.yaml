@@ -1,0 +1,7 @@
+input_schema:
+  type: object
+  properties:
+    point:
+      type: array
+      prefixItems: [{type: number}, {type: number}]
+      items: false
