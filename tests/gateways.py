@@ -30,6 +30,8 @@ from support import PROGRAM, run
 from upstreams import eventually
 
 ISSUER, AUDIENCE = "https://login.example.com", "https://gateway.example.com/mcp"
+CLIENT = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": CLIENT}
 
 
 def from_now(seconds):
@@ -134,13 +136,13 @@ class Site:
                 yield client
 
     @contextmanager
-    def process(self, *args):
+    def process(self, *args, program=(PROGRAM,)):
         """`serve --http`. The process has `url` and `log`."""
         log = self.folder / f"{next(self._numbers)}.log"
         tokens = ["--http", "--port=0", "--issuer", ISSUER, "--audience", AUDIENCE, "--jwks", self.jwks]
         with (
             log.open("w") as file,
-            subprocess.Popen([PROGRAM, *self.options(), *tokens, *args], stderr=file) as process,
+            subprocess.Popen([*program, *self.options(), *tokens, *args], stderr=file) as process,
         ):
 
             def listening():

@@ -263,19 +263,24 @@ async def test_the_result_limit_counts_decompressed_bytes(call, api):
 async def test_the_output_schema_is_kept(call, api):
     schema = {"type": "object", "properties": {"id": {"type": "string"}}}
     fields = {"endpoint": api.url, "operations": [operation(output_schema=schema)]}
-    api.answers((200, {"id": "7"}, {}), (200, {"id": 7}, {}))
+    api.answers((200, b'\xef\xbb\xbf{"id": "7"}', {}), (200, {"id": 7}, {}))
     await call(fields)
     assert call.result.structured_content == {"id": "7"}
     assert (
         await call(fields)
-        == 'INVALID_RESULT: the call ran, but its result breaks the output schema at /id: 7 is not of type "string"'
+        == "INVALID_RESULT: the call ran, but its result breaks the output schema: id must be of type string"
     )
 
 
 async def test_answers_that_are_not_json(call, api):
     latin = (200, b"caf\xe9", {"Content-Type": "text/plain; charset=latin-1"})
-    api.answers((204, b"", {}), latin, (200, b"\x89PNG", {"Content-Type": "image/png"}))
-    assert [await call(at(api.url)) for _ in range(3)] == ["HTTP 204", "café", None]
+    api.answers(
+        (204, b"", {}),
+        latin,
+        (200, b"tea", {"Content-Type": "text/plain; charset=hex"}),
+        (200, b"\x89PNG", {"Content-Type": "image/png"}),
+    )
+    assert [await call(at(api.url)) for _ in range(4)] == ["HTTP 204", "café", "tea", None]
     assert base64.b64decode(call.result.content[0].data) == b"\x89PNG"
 
 

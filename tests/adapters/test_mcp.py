@@ -13,7 +13,7 @@ from support import operation
 from upstreams import PROBE, probe_over_http
 
 pytestmark = pytest.mark.anyio
-OPERATIONS = [operation(name) for name in ("report", "crash", "hang", "big", "fail")]
+OPERATIONS = [operation(name) for name in ("report", "crash", "hang", "big", "fail", "raw")]
 STDIO = {"type": "mcp_stdio", "transport": "command", "command": sys.executable, "operations": OPERATIONS}
 STDIO |= {"config": {"args": ["-S", PROBE]}}
 WITH_TOKEN = STDIO | {"config": STDIO["config"] | {"auth": {"env": "TOKEN"}}}
@@ -89,6 +89,36 @@ async def test_idle_and_surplus_connections_are_closed(pid, monkeypatch):
 async def test_the_result_limit(call, pid, size):
     assert (await call(STDIO, {"size": size}, "big")).startswith("RESULT_TOO_LARGE")
     assert await pid()
+
+
+async def test_no_room_for_another_connection(call, pid, monkeypatch):
+    monkeypatch.setattr("registry_compiler.adapters.mcp_pool.MAX_CONNECTIONS", 1)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(call, STDIO, {}, "hang")
+        await anyio.wait_all_tasks_blocked()
+        assert await call(STDIO, org="globex") == "UPSTREAM_ERROR: all 1 MCP connections are busy"
+        tasks.cancel_scope.cancel()
+
+
+async def test_an_answer_that_the_sdk_cannot_read_does_not_hang_the_call(call):
+    def nested(depth):
+        return '{"content": [], "structuredContent": {"a": ' + "[" * depth + "]" * depth + "}}"
+
+    unreadable = "UPSTREAM_ERROR: the MCP server failed: its answer is malformed, or nested too deeply"
+    answers = {
+        r'{"content": [{"type": "text", "text": "cut \ud83d"}]}': "cut ?",
+        '{"content": "text"}': "UPSTREAM_ERROR: the MCP server's answer does not follow the protocol in content",
+        "null": unreadable,
+        nested(150): "INVALID_RESULT: the call ran, but its result is nested more than 128 levels deep",
+        nested(250): unreadable,
+        nested(100_000): "UPSTREAM_ERROR: the MCP server's answer is nested too deeply",
+    }
+    assert [await call(STDIO, {"text": text}, "raw") for text in answers] == list(answers.values())
+
+
+async def test_a_server_that_exits_when_asked_for_discovery(pid):
+    early = STDIO | {"config": {"args": ["-S", PROBE, "--early"]}}
+    assert await pid(early) == await pid(early)
 
 
 async def test_the_tools_own_error_passes(call):

@@ -66,6 +66,10 @@ def test_sound_wiring(fields):
         ),
         (uses(args=["x"]), "unused-wiring: args has no effect on a tool of type http_api; delete it"),
         (CLI | {"config": {"headers": {"X": "1"}}}, "unused-wiring: headers has no effect on a tool of type cli"),
+        (
+            CLI | uses() | {"config": {"args": ["{order_id}", "{other}"]}},
+            "unused-wiring: {order_id} is passed as written; no argument fills it; move it to the operation's args",
+        ),
         (CLI | {"config": {"env": {"A": "${A}"}}}, "unused-wiring: A is passed as written; nothing expands it"),
         (
             CLI | {"network_restrictions": {"egress_allowlist": ["example.com"]}},

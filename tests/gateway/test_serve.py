@@ -12,17 +12,15 @@ import httpx2
 import pytest
 from mcp.types import ToolListChangedNotification
 
-from gateways import AUDIENCE, ISSUER, answering, from_now, over_http, request_id, said, token
+from gateways import AUDIENCE, INITIALIZE, ISSUER, answering, from_now, over_http, request_id, said, token
 from postgres import new_database
 from publisher import OTHER_KEY, binding_row, envelope, op, payload
-from support import PROGRAM, run
+from support import PROGRAM, need, run
 from upstreams import PROBE, eventually
 
 pytestmark = pytest.mark.anyio
 OK = '{"ok": true}'
 HTTP = ["--http", "--issuer", ISSUER, "--audience", AUDIENCE]
-CLIENT = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": CLIENT}
 
 
 def probe(site):
@@ -68,11 +66,14 @@ async def test_it_does_not_start_on_an_older_or_foreign_manifest(site):
         assert result.exit_code == 1 and cause in result.stderr
 
 
-@pytest.mark.parametrize("ending", ["close", "signal"])
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGHUP], ids=["close", "term", "hangup"])
 def test_over_stdio_it_survives_bad_lines_and_ends_with_its_children(site, ending):
     site.publish([probe(site)], [binding_row("probe")])
     command = [PROGRAM, *site.options(), "--org=acme", "--scope=probe"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGHUP, before)
+    with process:
 
         def ask(message, before=""):
             print(before + json.dumps(message), file=process.stdin, flush=True)
@@ -89,7 +90,7 @@ def test_over_stdio_it_survives_bad_lines_and_ends_with_its_children(site, endin
             large = call(1, "x" * (5 << 20), '{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
             assert large["result"]["content"][0]["text"] == "INVALID_ARGUMENTS: the arguments are larger than 4 MiB"
             pid = json.loads(call(2, "é" * 50_000, "not json\n\n")["result"]["content"][0]["text"])["pid"]
-            process.stdin.close() if ending == "close" else process.send_signal(signal.SIGTERM)
+            process.send_signal(ending) if ending else process.stdin.close()
             assert process.wait(60) == 0
         finally:
             process.kill()
@@ -97,10 +98,9 @@ def test_over_stdio_it_survives_bad_lines_and_ends_with_its_children(site, endin
 
 
 def test_over_stdio_a_line_without_end_closes_the_connection(site):
-    endless = site.folder / "input"
-    endless.write_bytes(b" " * (33 << 20))
-    with endless.open() as file:
-        done = subprocess.run([PROGRAM, *site.options(), "--org=acme"], stdin=file, capture_output=True, timeout=60)
+    command = [need("prlimit"), f"--data={512 << 20}", PROGRAM, *site.options(), "--org=acme"]
+    with Path("/dev/zero").open() as file:
+        done = subprocess.run(command, stdin=file, capture_output=True, timeout=60)
     assert done.stderr.endswith(b"closing: a message is larger than 32 MiB\n")
 
 

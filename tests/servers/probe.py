@@ -29,6 +29,11 @@ def over_stdio():
     for line in sys.stdin:
         request = json.loads(line)
         params = request.get("params", {})
+        if request["method"] == "server/discover" and "--early" in sys.argv:
+            sys.exit("unknown request")
+        if params.get("name") == "raw":
+            print(f'{{"jsonrpc": "2.0", "id": {request["id"]}, "result": {params["arguments"]["text"]}}}', flush=True)
+            continue
         if request["method"] == "initialize":
             info = {"name": "probe", "version": "1"}
             reply = {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}

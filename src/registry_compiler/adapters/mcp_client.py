@@ -1,5 +1,6 @@
 """One client session with an `mcp_stdio` or `mcp_http` tool, under the tool's restrictions."""
 
+import json
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -14,7 +15,8 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
-from mcp.types import Implementation, jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, Implementation, JSONRPCMessage, jsonrpc_message_adapter
+from pydantic import ValidationError
 
 from registry_compiler import __version__
 from registry_compiler.adapters.auth import Authenticator
@@ -42,17 +44,31 @@ async def connect(target: Target, on_exit: Callable[[], None] = lambda: None) ->
     Any failure of the server or the connection, then or later, leaves the block as a CallError. It sets no deadline.
     `on_exit` is called as soon as a server's process is seen to end, a moment before that error is ready.
     """
-    transport = _stdio(target, on_exit) if target.tool.type == "mcp_stdio" else _http(target)
     identity = Implementation(name="registry-compiler", version=__version__)
-    client = None
-    try:
-        async with Client(transport, client_info=identity, cache=None, validate_tool_results=False) as client:
-            yield client
-    except Exception as error:
-        cause = _innermost(error)
-        if client is None or isinstance(cause, CallError | MCPError | httpx2.RequestError):
-            raise as_call_error(target, cause) from None
-        raise cause from None
+    client, exited = None, False
+
+    def note_exit() -> None:
+        nonlocal exited
+        exited = True
+        if client is not None:
+            on_exit()
+
+    for mode in "auto", "legacy":
+        transport = _stdio(target, note_exit) if target.tool.type == "mcp_stdio" else _http(target)
+        try:
+            async with Client(
+                transport, mode=mode, client_info=identity, cache=None, validate_tool_results=False
+            ) as client:
+                yield client
+            return
+        except Exception as error:
+            # A server built on an early SDK exits when it is asked for `server/discover`, so it gets a second start.
+            if client is None and exited and mode == "auto":
+                continue
+            cause = _innermost(error)
+            if client is None or isinstance(cause, CallError | MCPError | httpx2.RequestError):
+                raise as_call_error(target, cause) from None
+            raise cause from None
 
 
 def _innermost(error: BaseException) -> BaseException:
@@ -75,6 +91,11 @@ def as_call_error(target: Target, error: BaseException) -> CallError:
         return network_error(error, httpx2.URL(target.endpoint).host)
     if isinstance(error, SessionNotFoundError):
         return CallError(Fault.UPSTREAM_ERROR, "the server has forgotten the session", stale=True)
+    if isinstance(error, ValidationError):
+        # Its own text quotes the answer cut short, where half of a secret would escape redaction.
+        place = ".".join(map(str, error.errors()[0]["loc"][:2]))
+        message = f"the MCP server's answer does not follow the protocol{' in ' if place else ''}{place}"
+        return CallError(Fault.UPSTREAM_ERROR, target.secrets.redact(message), sent=True)
     message = f"the MCP server failed: {target.secrets.redact(str(error))[:4096]}"
     return CallError(Fault.UPSTREAM_ERROR, message, sent=True, transient=isinstance(error, ConnectionClosedError))
 
@@ -108,7 +129,7 @@ async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[A
                 line = await lines.receive_until(b"\n", _message_limit(target))
                 # Servers print banners, and a session that is closing reads no more.
                 with suppress(ValueError, anyio.BrokenResourceError):
-                    await incoming.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+                    await incoming.send(SessionMessage(_message(line)))
         except anyio.DelimiterNotFound:
             raise too_large(target.result_limit) from None
         except anyio.IncompleteRead:
@@ -137,6 +158,25 @@ async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[A
             with anyio.move_on_after(_EXIT_GRACE_SECONDS, shield=True):
                 await process.stdin.aclose()
                 await process.wait()
+
+
+def _message(line: bytes) -> JSONRPCMessage:
+    """Raises ValueError for a line that is no message. An answer is never dropped, since its call would hang."""
+    with suppress(ValueError):
+        return jsonrpc_message_adapter.validate_json(line, by_name=False)
+    try:
+        message = json.loads(line.decode(errors="replace"))
+        # A server that cuts its text within an emoji leaves half a character.
+        mended = json.dumps(message, ensure_ascii=False).encode(errors="replace")
+    except RecursionError:
+        raise CallError(Fault.UPSTREAM_ERROR, "the MCP server's answer is nested too deeply", sent=True) from None
+    try:
+        return jsonrpc_message_adapter.validate_json(mended, by_name=False)
+    except ValueError:
+        if not (isinstance(message, dict) and "id" in message and message.keys() & {"result", "error"}):
+            raise
+    error = {"code": PARSE_ERROR, "message": "its answer is malformed, or nested too deeply"}
+    return jsonrpc_message_adapter.validate_python({"jsonrpc": "2.0", "id": message["id"], "error": error})
 
 
 async def _log_lines(target: Target, stream: ByteReceiveStream, keep: Callable[[str], None]) -> None:
@@ -186,6 +226,9 @@ async def _http(target: Target) -> AsyncIterator[Any]:
             raise _Carrier(error) from None
 
     async def after(response: httpx2.Response) -> None:
+        if response.headers.get("Content-Encoding", "identity").lower() != "identity":
+            message = f"the server compressed its answer (HTTP {response.status_code}), though asked not to"
+            raise _Carrier(CallError(Fault.UPSTREAM_ERROR, message, sent=True))
         if response.request.method == "POST":
             if response.status_code in _REFUSING_STATUSES:
                 raise _Carrier(authenticator.rejected(target, response) or status_error(target, response))

@@ -1,29 +1,25 @@
 """Runs an allowed call through its adapter: deadline, retries, result limit, output schema and redaction."""
 
 import asyncio
-import json
 import random
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from functools import lru_cache, partial
-from typing import Any
+from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 import httpx2
-from mcp.types import CallToolResult, ContentBlock, TextContent
-from pydantic_core import from_json, to_json
+from mcp.types import CallToolResult
 
 from registry_compiler.adapters import cli, http_api, webhooks
 from registry_compiler.adapters.auth import Authenticator
-from registry_compiler.adapters.call import Call, CallError, Fault, too_large
+from registry_compiler.adapters.call import Call, CallError, Fault
 from registry_compiler.adapters.mcp_pool import McpPool
-from registry_compiler.adapters.secrets import Secrets
+from registry_compiler.adapters.results import checked
 from registry_compiler.adapters.web import new_client
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import ToolType
 from registry_compiler.model.wiring import RetryPolicy
-from registry_compiler.schema import Validator, compile_schema
 
 Adapter = Callable[[Call], Awaitable[CallToolResult]]
 
@@ -69,7 +65,7 @@ class Runner:
                 call.deadline = scope.deadline
                 async with self._slots[target.org, tool.technical_name]:
                     started = True
-                    return _checked(call, await self._attempts(call))
+                    return checked(call, await self._attempts(call))
         except CallError as error:
             error.args = (target.secrets.redact(str(error)),)
             raise
@@ -105,45 +101,3 @@ def pause(policy: RetryPolicy, attempt: int) -> float:
 
 def _writes(call: Call) -> bool:
     return writes(call.operation.risk_level or call.target.tool.risk_level)
-
-
-def _checked(call: Call, result: CallToolResult) -> CallToolResult:
-    """What the caller may see. The server's `_meta` is about its own connection, and stays behind."""
-    target, structured = call.target, result.structured_content
-    sizes = [len(block.text.encode() if isinstance(block, TextContent) else to_json(block)) for block in result.content]
-    if max(sum(sizes), len(to_json(structured)) if structured else 0) > target.result_limit:
-        raise too_large(target.result_limit)
-    if call.operation.output_schema is not None and not result.is_error and call.body is None:
-        structured = _promised(call, result)
-    # Older clients take only an object here, and the text holds the same.
-    structured = structured if isinstance(structured, dict) else None
-    content = [_redacted(target.secrets, block) for block in result.content] if target.secrets else result.content
-    return CallToolResult(
-        content=content, structured_content=target.secrets.redact(structured), is_error=result.is_error
-    )
-
-
-def _redacted(secrets: Secrets, block: ContentBlock) -> ContentBlock:
-    fields = block.model_dump(mode="json", exclude={"type"}, exclude_none=True)
-    return block.model_validate({name: secrets.redact(value) for name, value in fields.items()})
-
-
-def _promised(call: Call, result: CallToolResult) -> Any:
-    """The result as data, if it keeps the promise of the operation's output schema."""
-    value = result.structured_content
-    if value is None:
-        value = "".join(block.text for block in result.content if isinstance(block, TextContent))
-        with suppress(ValueError):
-            value = from_json(value, allow_inf_nan=False)
-    error = next(iter(_validator(json.dumps(call.operation.output_schema)).iter_errors(value)), None)
-    if error is None:
-        return value
-    place = "".join(f"/{step}" for step in error.instance_path)
-    detail = call.target.secrets.redact(error.message)[:500]
-    message = f"the call ran, but its result breaks the output schema{' at ' if place else ''}{place}: {detail}"
-    raise CallError(Fault.INVALID_RESULT, message, sent=True)
-
-
-@lru_cache(maxsize=1024)
-def _validator(schema: str) -> Validator:
-    return compile_schema(json.loads(schema))

@@ -82,7 +82,12 @@ async def _read(response: httpx2.Response, limit: int) -> httpx2.Response:
                 raise too_large(limit)
             break
     headers = {name: response.headers[name] for name in ("Content-Type", "Retry-After") if name in response.headers}
-    return httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=response.request)
+    whole = httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=response.request)
+    try:
+        "".encode(whole.charset_encoding or "utf-8")
+    except (LookupError, ValueError):  # the client would take any of Python's codecs for a charset, such as hex
+        whole.encoding = "utf-8"
+    return whole
 
 
 def _redirected(target: Target, old: httpx2.Request, new: httpx2.Request) -> httpx2.Request:

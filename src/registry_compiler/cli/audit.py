@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from registry_compiler.cli.options import _time, format_option
+from registry_compiler.cli.options import format_option, time_or_now
 from registry_compiler.cli.serve import store_option
 from registry_compiler.diagnostics import printable
 
 
 def _optional_time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime | None:
-    return None if value is None else _time(context, parameter, value)
+    return None if value is None else time_or_now(context, parameter, value)
 
 
 @click.command("audit")

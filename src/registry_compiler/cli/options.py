@@ -10,7 +10,7 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime:
+def time_or_now(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime:
     from registry_compiler.model.base import parse_time
 
     try:
@@ -28,7 +28,7 @@ registry_option = click.option(
     help="The registry's folder.",
 )
 now_option = click.option(
-    "--now", metavar="TIME", callback=_time, help="A date or an RFC 3339 time to use instead of the clock."
+    "--now", metavar="TIME", callback=time_or_now, help="A date or an RFC 3339 time to use instead of the clock."
 )
 manifest_option = click.option("--manifest", required=True, metavar="PATH_OR_URL", help="A signed manifest.")
 public_keys_option = click.option(

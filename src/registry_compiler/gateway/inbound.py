@@ -71,11 +71,13 @@ class Inbound:
         try:
             event = from_json(body)
             exchange.operation, exchange.arguments = event["type"], event.get("data", {})
-            if not isinstance(exchange.operation, str):
+            # The runtime would judge null as no arguments, and the body is forwarded as it is.
+            if not isinstance(exchange.operation, str) or exchange.arguments is None:
                 raise TypeError
         except (ValueError, KeyError, TypeError):
             exchange.operation = ""
-            raise _TurnedAway(400, Code.INVALID_ARGUMENTS, 'the body must be a JSON object with a "type"') from None
+            told = 'the body must be JSON of the form {"type": "…", "data": {…}}'
+            raise _TurnedAway(400, Code.INVALID_ARGUMENTS, told) from None
         decision = self._gateway.decide(exchange)
         tool, operation = decision.tool, decision.operation
         if decision.code is Code.MANIFEST_EXPIRED:

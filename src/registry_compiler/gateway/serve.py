@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,6 +89,9 @@ async def serve(registry: Registry, store: Store, front: Front, approval_seconds
     preview = ", a preview" if header.source.preview else ""
     log.info("%s", printable(f"serving {header.registry} {header.environment} ({place_of(header)}{preview})"))
     log.info("%s", printable(f"the store is {store.name}"))
+    # Tools run in sessions of their own, so a closed terminal would end the gateway and leave them. nohup still holds.
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     failure = None
     async with open_runner() as runner, anyio.create_task_group() as tasks:
         gateway = Gateway(registry, store, runner, approval_seconds)
