@@ -49,6 +49,11 @@ def test_options_that_do_not_fit(site, args, message):
     assert result.exit_code == 2 and f"error: {message}" in result.stderr
 
 
+def test_a_proxy_is_an_address(site):
+    result = run(*site.options(), *HTTP, "--proxy=10.0.0/8")
+    assert result.exit_code == 2 and "write an address or a range, such as 10.0.0.0/8" in result.stderr
+
+
 def test_a_port_that_is_taken(site, api):
     result = run(*site.options(), *HTTP, "--jwks", site.jwks, "--port", api.server_port)
     assert result.exit_code == 2 and f"error: cannot listen on 127.0.0.1:{api.server_port}: Address" in result.stderr
@@ -169,7 +174,7 @@ async def test_over_http(site, api):
 async def test_behind_a_proxy_with_a_manifest_url_that_expires(site, api, monkeypatch):
     monkeypatch.setenv("REGISTRY_COMPILER_MANIFEST_TOKEN", "reader-token")
     api.answer = lambda request: (200, site.manifest.read_bytes(), {})
-    with site.process("--manifest", api.url, "--refresh=0.1", "--proxy=127.0.0.0/8") as process:
+    with site.process("--manifest", api.url, "--refresh=0.1", "--proxy=127.0.0.1/8") as process:
         httpx2.post(f"{process.url}/webhooks/acme/x", headers={"X-Forwarded-For": "203.0.113.9"}, trust_env=False)
         assert site.audit()[0]["caller"] == "webhook from 203.0.113.9"
 

@@ -1,5 +1,6 @@
 import getpass
 import os
+from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,14 @@ def person(context: click.Context, parameter: click.Parameter, value: str | None
     return name
 
 
+def _networks(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """uvicorn would take a name or a mistyped range in silence, and match no proxy with it."""
+    try:
+        return tuple(str(ip_network(value.strip(), strict=False)) for value in values)
+    except ValueError:
+        raise click.BadParameter("write an address or a range, such as 10.0.0.0/8") from None
+
+
 @click.command("serve")
 @manifest_option
 @public_keys_option
@@ -58,7 +67,11 @@ def person(context: click.Context, parameter: click.Parameter, value: str | None
     "--org-claim", default="org", show_default=True, metavar="CLAIM", help="The claim that names the organisation."
 )
 @click.option(
-    "--proxy", multiple=True, metavar="CIDR", help="A proxy whose X-Forwarded-For is believed. May be repeated."
+    "--proxy",
+    multiple=True,
+    metavar="CIDR",
+    callback=_networks,
+    help="A proxy whose X-Forwarded-For is believed. May be repeated.",
 )
 @store_option
 @click.option(
