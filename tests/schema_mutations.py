@@ -5,6 +5,7 @@ import copy
 from jsonschema import Draft7Validator, Draft202012Validator
 
 DRAFT_07 = "http://json-schema.org/draft-07/schema#"
+NOTHING = (False, {"not": {}}, {"not": True})
 NAMES = ["a", "b", "c", "type"]
 TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"]
 NUMBERS = [-1, 0, 0.5, 1, 1.5, 2, 3, 4, 6]
@@ -230,7 +231,8 @@ def is_declared(value, schemas, check, nested=False):
 
 
 def is_map(schema):
-    return isinstance(schema.get("additionalProperties"), dict)
+    rest = schema.get("additionalProperties")
+    return isinstance(rest, dict) and rest not in NOTHING
 
 
 def counterexample(schemas, sender, receiver, side, tries=60):
@@ -241,7 +243,7 @@ def counterexample(schemas, sender, receiver, side, tries=60):
         tolerant = copy.deepcopy(receiver)
         for node in nodes(tolerant):
             for word in ("additionalProperties", "unevaluatedProperties"):
-                if node.get(word) is False:
+                if node.get(word) in NOTHING:
                     node[word] = True
         receivers.append(validator(tolerant))
     for _ in range(tries):

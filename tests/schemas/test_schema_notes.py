@@ -68,6 +68,11 @@ CASES = {
         {"oneOf": [said("b", tagged("y")), said("a", tagged("x"))]},
         [],
     ),
+    "of a new variant's properties": (TEXT, {"oneOf": [TEXT, record(x=said("b"))]}, []),
+    "of a variant whose tag changed": (
+        *({"oneOf": [tagged("x"), said(text, tagged(text))]} for text in "ab"),
+        [("a", "b")],
+    ),
     "of a new property": (record(x=TEXT), record(x=TEXT, y=said("b", record(z=said("c")))), []),
 }
 

@@ -155,6 +155,8 @@ class Declarations:
             # Where one form went and another came, its text may have been changed and not merely added.
             self.unpaired += () if gone and came else gone | came
             for before, successors in pairs:
+                if not before.outline.kinds & _CONTAINERS and not before.inner:
+                    self.unpaired += (term for terms in successors[0].inner.values() for term in terms)
                 # Forms that were merged bring their properties with them.
                 merged = {name for other, others in pairs if others[0] is successors[0] for name in other.names}
                 yield from self.properties(before, successors, merged, where)
@@ -182,7 +184,7 @@ class Declarations:
         findings = []
         for verb, properties in (("removed", removed), ("added", added)):
             for name, terms in properties.items():
-                self.unpaired += terms
+                self.unpaired += (term for each in (before, *successors) for term in each.inner.get(name, ()))
                 if self.first(verb, terms[0]):
                     message = f"{place((*where, name), self.side)} was {verb}"
                     findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms)))
