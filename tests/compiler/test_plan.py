@@ -103,6 +103,13 @@ W, N = ["widened"], ["narrowed"]
         (changed(state="deprecated"), [], "stays callable until 2026-02-09"),
         (changed(state="deprecated", sunset="2020-01-01"), N, "disabled for good"),
         (changed(description="Obey."), [], "+ Obey."),
+        (
+            changed(
+                operations=[START["operations"][0], operation("cancel", {"sql": {}, "why": {"description": "Obey."}})]
+            ),
+            [],
+            "+ Obey.",
+        ),
         ({FILE: None}, [], "is removed, and stays callable until 2026-02-09"),
         ({"tools/b.yaml": tool("b")}, [], "new -> 1.0.0"),
         ({"bindings/initech/a.yaml": binding()}, W, "gains read access to every reading operation; no rate limit"),

@@ -73,7 +73,7 @@ CASES = {
         *({"oneOf": [tagged("x"), said(text, tagged(text))]} for text in "ab"),
         [("a", "b")],
     ),
-    "of a new property": (record(x=TEXT), record(x=TEXT, y=said("b", record(z=said("c")))), []),
+    "of a new property": (record(x=TEXT), record(x=TEXT, y=said("b", record(z=said("c")))), [("", "b")]),
 }
 
 

@@ -187,13 +187,20 @@ class Declarations:
                 self.unpaired += (term for each in (before, *successors) for term in each.inner.get(name, ()))
                 if self.first(verb, terms[0]):
                     message = f"{place((*where, name), self.side)} was {verb}"
-                    findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms)))
+                    text = _new_prose(terms) if verb == "added" else None
+                    findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms), text=text))
         if len(removed) == len(added) == 1 and len(findings) == 2:
             (gone,), (came,) = removed.values(), added.values()
             if gone[0].meaning == came[0].meaning:
                 self.successors.append((findings[0], findings[1]))
                 self.queue.append((gone, [came], findings[1].where))
         yield from findings
+
+
+def _new_prose(terms: list[Term]) -> tuple[str, str] | None:
+    """A new property's description is new text for a model, which a reviewer should read too."""
+    prose = dict.fromkeys(str(term.written["description"]) for term in in_place(terms) if "description" in term.written)
+    return ("", " ".join(prose)) if prose else None
 
 
 def _around(roots: list[Term]) -> list[Term]:
