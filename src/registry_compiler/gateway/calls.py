@@ -20,7 +20,7 @@ from registry_compiler.gateway import approvals, audit
 from registry_compiler.gateway.audit import Record, Subject, as_time
 from registry_compiler.gateway.store import Store, StoreError
 from registry_compiler.model.guardrails import AuditPolicy, writes
-from registry_compiler.runtime import Code, Decision, Registry
+from registry_compiler.runtime import Code, Decision, Offer, Registry
 from registry_compiler.runtime.access import Grant
 from registry_compiler.runtime.offer import META
 
@@ -115,6 +115,10 @@ class Gateway:
         with anyio.CancelScope(shield=True):
             await done
         return done.result()
+
+    def offers(self, caller: Caller) -> list[Offer]:
+        offers = self.registry.tools_for(caller.org, scopes=caller.scopes)
+        return [offer for offer in offers if offer.type != "webhook_in"]
 
     async def call(self, exchange: Exchange) -> None:
         """Decide, run and audit. Every outcome is left in `exchange`."""

@@ -85,8 +85,7 @@ class McpServer(Server[Any]):
 
     async def _list(self, context: ServerRequestContext, params: object) -> ListToolsResult:
         caller, registry = self._caller_of(context), self._gateway.registry
-        offers = await anyio.to_thread.run_sync(lambda: registry.tools_for(caller.org, scopes=caller.scopes))
-        offers = [offer for offer in offers if offer.type != "webhook_in"]
+        offers = await anyio.to_thread.run_sync(self._gateway.offers, caller)
         self._deadlines.update(
             filter(None, (m for offer in offers for m in (offer.sunset_at, registry.header.expires_at)))
         )

@@ -30,9 +30,7 @@ class Stdio:
 
     async def serve(self, gateway: Gateway, server: McpServer) -> None:
         caller = self.caller
-        count = sum(
-            offer.type != "webhook_in" for offer in gateway.registry.tools_for(caller.org, scopes=caller.scopes)
-        )
+        count = len(gateway.offers(caller))
         hint = "" if count else "; check --org, and give the scopes that its tools need with --scope"
         log.info("on standard input for %s of %s; operations offered: %d%s", caller.name, caller.org, count, hint)
         files: tuple[Any, Any] = _lines(), _Output()
