@@ -22,6 +22,7 @@ def page(cursor):
 
 def by_hand():
     for request in map(json.loads, sys.stdin):
+        assert "--early" not in sys.argv or request["method"] != "server/discover"
         reply = {"error": {"code": -32601, "message": "Method not found"}}
         if request["method"] == "initialize":
             info = {"name": "listing", "version": "1"}

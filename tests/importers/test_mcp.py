@@ -10,7 +10,7 @@ from upstreams import api, closed_url  # noqa: F401
 SECRET = "ghp_" + "a1B2" * 9
 
 
-@pytest.mark.parametrize("flags", [[], ["--sdk"]], ids=["handshake", "stateless"])
+@pytest.mark.parametrize("flags", [[], ["--early"], ["--sdk"]], ids=["handshake", "exits on discovery", "stateless"])
 def test_every_page_of_either_protocol_is_imported_and_shows_no_drift(site, flags):
     site.serve(*(site.entry(f"op{n}", readOnly=True) for n in range(5)))
     site.server += flags

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -38,7 +38,9 @@ _REFUSING_STATUSES = (401, 403, 429, 502, 503, 504)
 
 
 @asynccontextmanager
-async def connect(target: Target, on_exit: Callable[[], None] = lambda: None) -> AsyncIterator[Client]:
+async def connect(
+    target: Target, on_exit: Callable[[], None] = lambda: None, middleware: Sequence[Any] = ()
+) -> AsyncIterator[Client]:
     """A session in whichever protocol generation the server speaks: `async with connect(Target(tool)) as client`.
 
     Any failure of the server or the connection, then or later, leaves the block as a CallError. It sets no deadline.
@@ -57,7 +59,12 @@ async def connect(target: Target, on_exit: Callable[[], None] = lambda: None) ->
         transport = _stdio(target, note_exit) if target.tool.type == "mcp_stdio" else _http(target)
         try:
             async with Client(
-                transport, mode=mode, client_info=identity, cache=None, validate_tool_results=False
+                transport,
+                mode=mode,
+                client_info=identity,
+                cache=None,
+                validate_tool_results=False,
+                middleware=middleware or None,
             ) as client:
                 yield client
             return

@@ -58,11 +58,8 @@ def _flaw(data: Any) -> str | None:
 def _broken_promise(data: Any, schema: Any) -> str | None:
     if schema is None or (validator := _validator(json.dumps(schema))).is_valid(data):
         return None
-    # Listing the errors can take exponential time and memory. `mismatch` knows when, and then names none.
-    detail = mismatch(data, schema, validator)
-    if detail.endswith("input schema"):
-        return "breaks the output schema"
-    return f"breaks the output schema: {detail.replace('the arguments', 'it')}"
+    detail = mismatch(data, schema, validator, "it")
+    return f"breaks the output schema: {detail}" if detail else "breaks the output schema"
 
 
 @lru_cache(maxsize=1024)

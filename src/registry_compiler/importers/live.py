@@ -61,12 +61,21 @@ def ask(servers: Sequence[Server], seconds: float) -> list[Listing | RegistryErr
 
 
 async def _answer(server: Server, seconds: float) -> Listing | RegistryError:
+    pages: list[Json] = []
+
+    async def keep(message: Any, call_next: Any) -> Any:
+        """The SDK would refuse a whole page for one tool with no input schema, so it is shown none."""
+        if message.method != "tools/list":
+            return await call_next(message)
+        pages.append(as_map(await call_next(message)))
+        return pages[-1] | {"tools": []}
+
     try:
         with anyio.fail_after(seconds):
-            async with connect(server) as client:
+            async with connect(server, middleware=[keep]) as client:
                 info = client.server_info
                 about = [(info and info.title) or "", (info and info.description) or ""]
-                entries, about = _without_secrets(server, whole_characters([await _entries(client), about]))
+                entries, about = _without_secrets(server, whole_characters([await _entries(client, pages), about]))
                 return Listing(entries, about[0], about[1], bool(client.instructions))
     except TimeoutError:
         return RegistryError(f"no list of tools came within {seconds:g} s", "check the server, or raise --timeout")
@@ -87,15 +96,7 @@ def _fix(server: Server, error: CallError | None) -> str:
     return "check that the URL is a running server's Streamable HTTP endpoint, which often ends in /mcp"
 
 
-async def _entries(client: Client) -> list[Any]:
-    pages: list[Json] = []
-
-    async def keep(message: Any, call_next: Any) -> Any:
-        """The SDK would refuse a whole page for one tool with no input schema, so it is shown none."""
-        pages.append(as_map(await call_next(message)))
-        return pages[-1] | {"tools": []}
-
-    client.session._layers.append((keep, client.session))
+async def _entries(client: Client, pages: list[Json]) -> list[Any]:
     entries: list[Any] = []
     cursors: set[str] = set()
     cursor = None

@@ -24,7 +24,8 @@ def problem_with(arguments: object, action: Action) -> str | None:
         return f"the arguments {problem}"
     if action.validator.is_valid(arguments):
         return None
-    return mismatch(arguments, action.row.input_schema, action.validator)
+    detail = mismatch(arguments, action.row.input_schema, action.validator, "the arguments")
+    return detail or "the arguments do not fit the operation's input schema"
 
 
 def _not_json(container: Any, depth: int) -> str | None:

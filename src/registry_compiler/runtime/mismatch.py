@@ -42,11 +42,12 @@ _RULES = {
 }
 
 
-def mismatch(arguments: dict[str, Any], schema: Any, validator: Validator) -> str:
+def mismatch(value: Any, schema: Any, validator: Validator, subject: str) -> str:
+    """`subject` names the whole value. Empty where listing the errors could take exponential time and memory."""
     problems = []
-    if _cost(arguments, _branching(schema)) <= _MAX_COST:
-        problems = [_describe(error) for error in islice(validator.iter_errors(arguments), _MAX_PROBLEMS)]
-    return printable("; ".join(problems))[:_MAX_REASON] or "the arguments do not fit the operation's input schema"
+    if _cost(value, _branching(schema)) <= _MAX_COST:
+        problems = [_describe(error, subject) for error in islice(validator.iter_errors(value), _MAX_PROBLEMS)]
+    return printable("; ".join(problems))[:_MAX_REASON]
 
 
 def _cost(value: object, branching: int) -> int:
@@ -85,11 +86,11 @@ def _branching(schema: Any) -> int:
     return max(filter(None, widths), default=1)
 
 
-def _describe(error: ValidationError, depth: int = 2) -> str:
+def _describe(error: ValidationError, subject: str, depth: int = 2) -> str:
     keyword = error.kind.name
     details: Mapping[str, Any] = error.kind.as_dict()
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:80]}" for key in error.instance_path)
-    place = path.removeprefix(".")[:200] or "the arguments"
+    place = path.removeprefix(".")[:200] or subject
     if keyword in _RULES:
         detail = next(iter(details.values()), "")
         if keyword == "type":
@@ -99,5 +100,6 @@ def _describe(error: ValidationError, depth: int = 2) -> str:
         return f"{place} {_RULES[keyword].format(shown)}"
     branches = details.get("context") or []
     if branches and all(branches) and depth:
-        return f"either {', or '.join(dict.fromkeys(_describe(errors[0], depth - 1) for errors in branches[:4]))}"
+        ways = dict.fromkeys(_describe(errors[0], subject, depth - 1) for errors in branches[:4])
+        return f"either {', or '.join(ways)}"
     return f"{place} must fit the schema's {keyword}"
