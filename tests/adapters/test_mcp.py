@@ -65,7 +65,8 @@ async def test_a_server_that_died_while_idle_costs_no_call(pid):
     first = await pid(writing)
     os.kill(first, signal.SIGKILL)
     await gone(first)
-    await anyio.wait_all_tasks_blocked()
+    for _ in range(10):  # the end of its output takes the event loop a few turns to deliver
+        await anyio.sleep(0.005)
     assert await pid(writing) != first
 
 
