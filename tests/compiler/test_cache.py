@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from registry_compiler.compiler import workspace
+from registry_compiler.compiler import baseline, workspace
+from released import BROKEN, FILE, Team
 from support import PROGRAM, binding, operation, run, tool
 
 NOW = "2026-02-10"
@@ -71,6 +72,20 @@ def test_a_warm_plan_parses_only_what_it_needs_and_still_sees_a_collision(busy, 
     assert "wire-name-collision" in output
     assert "unknown-config-key" in output
     assert "tools/t8.yaml" not in parsed
+
+
+def test_a_release_is_verified_once_for_its_keys_and_gives_the_same_results(tmp_path, monkeypatch):
+    team = Team(tmp_path)
+    team.publish("--first")
+    team.push({FILE: BROKEN})
+    team.publish()
+    repo = team.main.write({FILE: tool(operations=[operation("find")]), "bindings/acme/a.yaml": None})
+    cold = results(repo)
+    with monkeypatch.context() as patch:
+        patch.setattr(baseline, "_verified", lambda *args: pytest.fail("the release was read again"))
+        assert results(repo) == cold
+    team.new_key("other")
+    assert "no key in the registry's keys/ signed" in repo.write({"keys/release.pub": None}).run("plan").stderr
 
 
 def test_a_corrupt_cache_is_a_miss(busy):

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from registry_compiler.compiler.history import replay
 from registry_compiler.compiler.workspace import Workspace
@@ -45,14 +45,29 @@ class Baseline:
     is_shallow: bool = False
 
 
-def find_release(workspace: Workspace, keys: Mapping[str, bytes], *, fetch: bool = False) -> Release | None:
+def find_release(
+    workspace: Workspace, keys: Mapping[str, bytes], *, fetch: bool = False, save: bool = False
+) -> Release | None:
     repository = workspace.repository
     if repository is None:
         return None
     if fetch or (keys and releases.tip(repository) is None):
         releases.fetch(repository)
     tip = releases.tip(repository)
-    return _read(repository, tip, keys) if tip else None
+    if tip is None:
+        return None
+    key = ("release", tip, sorted(keys.values()))
+    if (found := workspace.cache.get(*key)) is None:
+        found = _verified(repository, tip, keys)
+        if save and workspace.cache.folder:
+            # As text, an entry costs nothing to load until it is used.
+            texts = {name: {s: to_json(p).decode() for s, p in parts.items()} for name, parts in found["parts"].items()}
+            workspace.cache.put(found | {"parts": texts}, *key)
+    if (folder := found["folder"]) != repository.prefix and repository.tree("HEAD", f"{folder}tools/"):
+        fix = "a repository holds one registry's releases; give this one a repository of its own"
+        raise Refused(f"{releases.BRANCH} holds the releases of the registry in {folder or './'}", fix)
+    ledgers = {name: Ledger(parts, _read_entry) for name, parts in found["parts"].items()}
+    return Release(tip, found["sequence"], found["source"], ledgers, found["closed"])
 
 
 def baseline(workspace: Workspace, release: Release | None, commit: str | None, *, save: bool = False) -> Baseline:
@@ -73,7 +88,7 @@ def last_step(workspace: Workspace, settings: Settings, now: datetime) -> Step:
     return Step(now, settings.deprecation_window_days, None, "uncommitted")
 
 
-def _read(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> Release:
+def _verified(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> dict[str, Any]:
     """A whole release, signed by a listed key, and no older than any that the branch has held."""
     from registry_compiler import signing
 
@@ -94,9 +109,6 @@ def _read(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> Releas
     if record is None:
         fix = f"put the public key that signed it in keys/; if none of yours did, {_RESTORE}"
         raise Refused(f"no key in the registry's keys/ signed a release at the tip of {releases.BRANCH}", fix)
-    if (folder := record["folder"]) != repository.prefix and repository.tree("HEAD", f"{folder}tools/"):
-        fix = "a repository holds one registry's releases; give this one a repository of its own"
-        raise Refused(f"{releases.BRANCH} holds the releases of the registry in {folder or './'}", fix)
     digests = {name: hashlib.sha256(envelopes[name]).hexdigest() for name in envelopes.keys() - set(record["open"])}
     for name in sorted({*record["open"], *record["closing"], *record["closed"], *envelopes}):
         found = payloads.get(name, {})
@@ -106,12 +118,17 @@ def _read(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> Releas
             raise Refused(f"{name}{releases.SUFFIX} is missing from the last release, or is not its own", _RESTORE)
     if (highest := releases.highest_sequence(repository, tip)) > newest["sequence"]:
         raise Refused(f"{releases.BRANCH} was set back from release {highest} to {newest['sequence']}", _RESTORE)
-    ledgers = {name: Ledger(payload.split(each), _read_entry) for name, each in payloads.items()}
-    return Release(tip, newest["sequence"], newest["source"]["commit"], ledgers, digests)
+    return {
+        "sequence": newest["sequence"],
+        "source": newest["source"]["commit"],
+        "folder": record["folder"],
+        "closed": digests,
+        "parts": {name: payload.split(each) for name, each in payloads.items()},
+    }
 
 
-def _read_entry(part: dict[str, Any]) -> Entry:
+def _read_entry(part: dict[str, Any] | str) -> Entry:
     try:
-        return payload.read_entry(part)
+        return payload.read_entry(from_json(part) if isinstance(part, str) else part)
     except ValidationError:
         raise RegistryError(f"the release on {releases.BRANCH} has fields that are unknown here", _UPGRADE) from None

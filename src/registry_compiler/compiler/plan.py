@@ -52,7 +52,7 @@ def plan(workspace: Workspace, now: datetime, base: str | None = None) -> Plan:
     name, commit = find_base(repository, base)
     tree = merged_tree(workspace, repository, name, commit)
     keys = Snapshot(workspace.parsed(path, blob) for path, blob in tree.items() if path.startswith("keys/"))
-    release = None if any(parsed.problems for parsed in keys.files) else find_release(workspace, keys.keys)
+    release = None if any(parsed.problems for parsed in keys.files) else find_release(workspace, keys.keys, save=True)
     notes = []
     if release and commit and commit != release.source:
         if repository.descends(release.source, commit):
