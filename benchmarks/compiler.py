@@ -1,6 +1,6 @@
 """The compiler against a bare parse, against its peers, and against itself at other sizes.
 
-Run `python benchmarks/compiler.py`. It installs conftest and cue with micromamba, and check-jsonschema with pip.
+Run `python benchmarks/compiler.py` on Linux. It installs conftest and cue (micromamba) and check-jsonschema (pip).
 """
 
 import compileall
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,10 +59,10 @@ def race(jobs: dict[str, Job], rounds: int = ROUNDS) -> dict[str, Cost]:
     return {name: min(result[name] for result in results) for name in jobs}
 
 
-def cold(folder: Path) -> Job:
+def cold(folder: Path, *launcher: object) -> Job:
     def build() -> Cost:
         shutil.rmtree(folder / ".git" / "registry-compiler", ignore_errors=True)
-        return run(folder, PROGRAM, "build")
+        return run(folder, *launcher, PROGRAM, "build")
 
     return build
 
@@ -88,19 +89,7 @@ def released(folder: Path) -> Path:
 
 
 def peers(top: Path, folder: Path) -> dict[str, Job]:
-    run(
-        top,
-        "micromamba",
-        "create",
-        "--quiet",
-        "--yes",
-        "--prefix",
-        top / "conda",
-        "-c",
-        "conda-forge",
-        "conftest",
-        "cue",
-    )
+    run(top, "micromamba", "create", "-qy", "--prefix", top / "conda", "-c", "conda-forge", "conftest", "cue")
     run(top, sys.executable, "-m", "venv", "pip")
     run(top, top / "pip/bin/pip", "install", "--quiet", "check-jsonschema")
     (top / "policy.rego").write_text(REGO)
@@ -116,33 +105,38 @@ def peers(top: Path, folder: Path) -> dict[str, Job]:
 
 def measure() -> dict[str, float]:
     compileall.compile_dir(Path(registry_compiler.__file__).parent, quiet=1)
-    with tempfile.TemporaryDirectory() as name:
+    # A child inherits its parent's peak memory, so another process generates the inputs.
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1) as maker:
         top = Path(name)
 
         def made(**size: object) -> Path:
-            return make_repository(tempfile.mkdtemp(dir=top), **size).parent
+            return maker.submit(make_repository, tempfile.mkdtemp(dir=top), **size).result().parent
 
         tools = made()
-        costs = race(
+        others = peers(top, tools)
+        slow = race({"check-jsonschema": others.pop("check-jsonschema")}, rounds=2)
+        costs = slow | race(
             {
                 "parse": lambda: run(tools, sys.executable, "-c", PARSE),
                 "build": cold(tools),
+                "build on one core": cold(tools, "taskset", "--cpu-list", min(os.sched_getaffinity(0))),
+                **others,
                 "three environments": cold(made(environments=("dev", "staging", "prod"))),
                 "with bindings": cold(made(bindings=5000)),
                 "plan": warm(edited(made(bindings=5000)), "plan"),
                 "plan after a release": warm(edited(released(made(bindings=5000))), "plan"),
+                "history cold": cold(made(commits=5000)),
                 "history warm": warm(made(commits=5000), "build"),
                 "released, long history": cold(released(made(commits=5000))),
                 "released, short history": cold(released(made())),
             }
         )
-        costs |= race(peers(top, tools) | {"history cold": cold(made(commits=5000))}, rounds=2)
         larger = {"tools": {"tools": 10_000}, "bindings": {"bindings": 50_000}, "commits": {"commits": 50_000}}
         costs |= race({f"ten times the {what}": cold(made(**size)) for what, size in larger.items()}, rounds=1)
     pairs = [
         *(("build", peer) for peer in ("parse", "conftest", "cue", "check-jsonschema")),
         *((name, "build") for name in ("three environments", "history cold", "history warm")),
-        *((name, "parse") for name in ("plan", "plan after a release")),
+        *((name, "parse") for name in ("build on one core", "plan", "plan after a release")),
         ("released, long history", "released, short history"),
         ("ten times the tools", "build"),
         ("ten times the bindings", "with bindings"),
