@@ -275,6 +275,15 @@ def test_every_page_opens_on_a_broken_tree(repo, visit, files):
     assert visit("edit", file="bindings/acme/a.yaml", entry=0).send().response.status_code == 200
 
 
+def test_a_secret_that_check_refuses_is_on_no_catalog_page(repo, visit):
+    token = "ghp_" + "a1" * 18
+    leaky = tool("leaky", endpoint=f"https://api.example.com/?token={token}", parameters={"shop": {}})
+    repo.write({"tools/leaky.yaml": leaky, "bindings/acme/a.yaml": binding("leaky", parameters={"shop": token})})
+    for path in ("index.html", "tools/leaky.html", "orgs/acme.html", "bindings.html", "problems.html"):
+        response = visit(path).response
+        assert ("leaky" in response.text, token in response.text) == (True, False), path
+
+
 def test_a_file_with_a_repeated_key_is_left_to_be_mended_by_hand(edit):
     assert "a.yaml cannot be edited here: 'kind' is set twice" in edit("toolSlug: trial\nkind: a\nkind: b\n").text
 

@@ -74,7 +74,7 @@ def payloads(
     release: dict[str, Any] | None = None,
 ) -> Iterator[tuple[str, bytes]]:
     settings = compiled.snapshot.settings
-    writer = Writer(settings.name)
+    writer = Writer(settings.name, has_secrets=any(each.rule == "secret-in-file" for each in compiled.diagnostics))
     for environment in environments:
         credentials = compiled.snapshot.credentials if environment in settings.environments else {}
         rows = writer.rows(environment, compiled.ledgers[environment], credentials)

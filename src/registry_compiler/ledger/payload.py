@@ -24,10 +24,13 @@ _SHARED = [name for name in ToolFields.model_fields if not name.startswith("stat
 
 
 class Writer:
-    """Writes the rows of each environment. Environments mostly share their tools, so each is worked out once."""
+    """Writes the rows of each environment. Environments mostly share their tools, so each is worked out once.
 
-    def __init__(self, registry: str) -> None:
-        self.registry = registry
+    `has_secrets` is for a preview of a tree that the rules refused for holding one.
+    """
+
+    def __init__(self, registry: str, *, has_secrets: bool = False) -> None:
+        self.registry, self.has_secrets = registry, has_secrets
         self._shared: dict[int, tuple[object, Json]] = {}
 
     def rows(
@@ -58,11 +61,12 @@ class Writer:
     def _binding(self, binding: Binding) -> Json:
         if id(binding) not in self._shared:
             pin = {} if binding.major is None else {"pinned_major": binding.major}
-            self._shared[id(binding)] = binding, binding.model_dump() | pin
+            leaks = secrets.find(binding.parameters, (), ("parameters",)) if self.has_secrets else ()
+            self._shared[id(binding)] = binding, secrets.without(binding.model_dump(), leaks) | pin
         return self._shared[id(binding)][1]
 
     def _tool(self, environment: str, row: Row, entry: Entry) -> Json:
-        if row is entry.rows[-1] and not entry.removed and not row.retired:
+        if row is entry.rows[-1] and not (entry.removed or row.retired or self.has_secrets):
             if id(row.tool) not in self._shared:
                 self._shared[id(row.tool)] = row.tool, _fields(row.tool, row.tool, None, row.digest)
             fields = self._shared[id(row.tool)][1]
