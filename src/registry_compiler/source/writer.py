@@ -8,14 +8,12 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-import yaml
-
 from registry_compiler.diagnostics import RegistryError
-from registry_compiler.source.reader import Flaw, as_yaml, read
+from registry_compiler.source.outline import Entry, Node, Outline
+from registry_compiler.source.reader import Flaw, read
 from registry_compiler.source.style import WIDTH, Style, inline, quoted
 
 _MARKS = {
@@ -26,7 +24,6 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
-_TO_SIGN = re.compile(r"(?:[^-:#]|#[^\r\n]*)*[-:]")
 _COMMENT = re.compile(r"[ \t]+#[^\r\n]*")
 _INDENT = re.compile(r"[ \t]*")
 
@@ -53,10 +50,10 @@ def edit(original: bytes, data: Any, *, is_json: bool = False) -> bytes:
     mark, encoding = next(
         (pair for pair in _MARKS.items() if original.startswith(pair[0])), (b"", json.detect_encoding(original))
     )
-    text = original[len(mark) :].decode(encoding)
+    outline = Outline(original[len(mark) :].decode(encoding), is_json)
     # A block of text would swallow a deeply indented comment below it, and quotes never do.
     for block_text in (True, False):
-        edited = mark + _Editor(text, is_json, block_text).document(old, data).encode(encoding)
+        edited = mark + _Editor(outline, is_json, block_text).document(old, data).encode(encoding)
         try:
             if _same(read(edited, is_json=is_json)[0], data):
                 return edited
@@ -74,119 +71,22 @@ def _same(old: Any, new: Any) -> bool:
     return bool(old == new) and _fingerprint(old) == _fingerprint(new)
 
 
-@dataclass
-class _Node:
-    """A value's place in the text. `sets` and `uses` are the anchors and aliases at or below it."""
-
-    event: Any
-    start: int
-    end: int
-    entries: list["_Entry"] = field(default_factory=list)
-    sets: set[str] = field(default_factory=set)
-    uses: set[str] = field(default_factory=set)
-    column: int = 0
-
-    @property
-    def is_block(self) -> bool:
-        return bool(self.entries) and not self.event.flow_style
-
-
-@dataclass
-class _Entry:
-    """From a key, or from a dash and the comments just above it, to the end of the value or of its line."""
-
-    key: _Node | None
-    value: _Node
-    start: int
-    after_sign: int
-    end: int
-
-    @property
-    def name(self) -> str | None:
-        return getattr(self.key.event, "value", None) if self.key else None
-
-
 # An entry of the file, its key, and its old and new value. A new one has no entry.
-_Kept = tuple[_Entry | None, str | None, Any, Any]
+_Kept = tuple[Entry | None, str | None, Any, Any]
 
 
 class _Editor:
-    def __init__(self, text: str, is_json: bool, block_text: bool) -> None:
-        self.text, self.is_json = text, is_json
-        self.newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+    def __init__(self, outline: Outline, is_json: bool, block_text: bool) -> None:
+        self.outline, self.is_json = outline, is_json
+        self.text, self.newline = outline.text, outline.newline
         self.changed_anchors: set[str] = set()
-        self.indents: dict[str, int] = {}
-        self.events: Iterator[Any] = yaml.parse(as_yaml(text) if is_json else text, yaml.CBaseLoader)
-        starts = (event for event in self.events if isinstance(event, yaml.CollectionStartEvent))
-        self.root = self.node(start) if (start := next(starts, None)) else None
-        self.style = Style(self.indents.get("step", 2), self.indents.get("dash", 2), block_text)
-
-    def node(self, event: Any) -> _Node:
-        node = _Node(event, event.start_mark.index, event.end_mark.index, column=event.end_mark.column)
-        if event.anchor:
-            (node.uses if isinstance(event, yaml.AliasEvent) else node.sets).add(event.anchor)
-        if getattr(event, "style", None) in ("|", ">"):
-            written = self.text[node.start : node.end].rstrip(" ")
-            keeps_blank_lines = re.match(r"[^\r\n#]*[|>][0-9]?\+", written)
-            node.end = node.start + len(written.removesuffix(self.newline) if keeps_blank_lines else written.rstrip())
-        if not isinstance(event, yaml.CollectionStartEvent):
-            return node
-        following: Any
-        while type(following := next(self.events)) not in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
-            key = self.node(following) if isinstance(event, yaml.MappingStartEvent) else None
-            value = self.node(next(self.events) if key else following)
-            node.entries.append(self.entry(node, key, value))
-            node.sets |= value.sets
-            node.uses |= value.uses
-        node.end = node.entries[-1].end if node.is_block else following.end_mark.index
-        return node
-
-    def entry(self, parent: _Node, key: _Node | None, value: _Node) -> _Entry:
-        if parent.event.flow_style:
-            return _Entry(key, value, (key or value).start, value.start, value.end)
-        if key:
-            search_from = key.end
-        elif parent.entries:
-            search_from = parent.entries[-1].end
-        else:
-            # The event of a list that is not indented ends after its first dash, and of any other before it.
-            search_from = max(parent.start, parent.event.end_mark.index - 1)
-            search_from += self.text[search_from] != "-"
-        after_sign = self.match(_TO_SIGN, search_from)
-        start = key.start if key else after_sign - 1
-        if not parent.entries:
-            parent.column = start - self.line_start(start)
-        if not key:
-            start = self.comments_above(start, parent.entries[-1].end if parent.entries else 0)
-        if not parent.entries:
-            parent.start = start
-        if key and value.is_block:
-            self.indents.setdefault("step" if value.entries[0].key else "dash", value.column - parent.column)
-        # Comments that are indented below an entry are part of it.
-        rest = re.compile(rf"[^\r\n]*(?:\s*[\r\n] {{{parent.column + 1},}}#[^\r\n]*)*")
-        return _Entry(key, value, start, after_sign, self.match(rest, max(value.end, after_sign)))
-
-    def match(self, pattern: re.Pattern[str], offset: int) -> int:
-        return found.end() if (found := pattern.match(self.text, offset)) else offset
-
-    def line_start(self, offset: int) -> int:
-        return self.text.rfind(self.newline[-1], 0, offset) + 1
-
-    def comments_above(self, dash: int, floor: int) -> int:
-        """Where the comments that belong to an item begin. Those that open the file belong to the file."""
-        start, indent = dash, self.text[self.line_start(dash) : dash]
-        while (line := self.line_start(start)) > 0:
-            above = self.line_start(line - 1)
-            if above < floor or not self.text.startswith(f"{indent}#", above):
-                return start
-            start = above + len(indent)
-        return dash
+        self.style = Style(outline.indents.get("step", 2), outline.indents.get("dash", 2), block_text)
 
     def lines(self, text: str) -> str:
         return text.replace("\n", self.newline)
 
     def document(self, old: Any, new: Any) -> str:
-        root = self.root
+        root = self.outline.root
         if root and (edited := self.within(root, old, new)) is not None:
             return self.text[: root.start] + edited + self.text[root.end :]
         fresh = self.lines(dump(new, is_json=self.is_json).decode())
@@ -195,7 +95,7 @@ class _Editor:
         comments = [line for line in self.text.splitlines() if line.lstrip().startswith("#")]
         return self.newline.join([*comments, fresh])
 
-    def within(self, node: _Node, old: Any, new: Any) -> str | None:
+    def within(self, node: Node, old: Any, new: Any) -> str | None:
         """The node's new text, or None if nothing of it can stay."""
         if _same(old, new) and node.uses.isdisjoint(self.changed_anchors):
             return self.text[node.start : node.end]
@@ -211,7 +111,7 @@ class _Editor:
             self.changed_anchors.add(node.event.anchor)
         return self.block(node, kept) if node.is_block else self.flow(node, kept)
 
-    def keys(self, node: _Node, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Kept]:
+    def keys(self, node: Node, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Kept]:
         merge = next((e for e in node.entries if e.name == "<<" and e.key and not e.key.event.style), None)
         own = {entry.name for entry in node.entries if entry is not merge}
         if merge and not (old.keys() <= new.keys() and merge.value.uses.isdisjoint(self.changed_anchors)):
@@ -233,7 +133,7 @@ class _Editor:
                 yield entry, entry.name, old[entry.name], new[entry.name]
                 yield from added[entry.name]
 
-    def block(self, node: _Node, kept: list[_Kept]) -> str:
+    def block(self, node: Node, kept: list[_Kept]) -> str:
         staying = {id(entry) for entry, *_ in kept}
         plain = self.newline + " " * node.column
         leads: dict[int, str] = {}
@@ -253,7 +153,7 @@ class _Editor:
                 parts.append(self.lines(self.style.entry(key, new, node.column)))
         return "".join(parts).lstrip() + orphans
 
-    def block_entry(self, entry: _Entry, column: int, old: Any, new: Any) -> str:
+    def block_entry(self, entry: Entry, column: int, old: Any, new: Any) -> str:
         node, text = entry.value, self.text
         edited = self.within(node, old, new)
         if edited is not None and not self.outgrew(node, edited):
@@ -261,11 +161,11 @@ class _Editor:
         self.changed_anchors |= node.sets
         head = text[entry.start : entry.after_sign]
         if node.is_block or getattr(node.event, "style", None) in ("|", ">"):
-            line = text[entry.after_sign : self.match(_REST_OF_LINE, entry.after_sign)]
+            line = text[entry.after_sign : self.outline.match(_REST_OF_LINE, entry.after_sign)]
             comment = _COMMENT.search(line) if entry.key or not node.is_block else None
         else:
-            comment = _COMMENT.search(text, node.end, self.match(_REST_OF_LINE, node.end))
-        below = text[self.match(_REST_OF_LINE, node.end) : entry.end]
+            comment = _COMMENT.search(text, node.end, self.outline.match(_REST_OF_LINE, node.end))
+        below = text[self.outline.match(_REST_OF_LINE, node.end) : entry.end]
         written = self.style.value(new, column, len(head) if entry.key else 1, in_list=not entry.key)
         if "\n" not in written and (requoted := self.requoted(node, new)):
             written = f" {requoted}"
@@ -276,20 +176,20 @@ class _Editor:
         below = re.sub(r"(?<=[\r\n]) +", " " * column, below) if rest else below
         return head + first + (comment[0] if comment else "") + self.lines(newline + rest) + below
 
-    def outgrew(self, node: _Node, edited: str) -> bool:
+    def outgrew(self, node: Node, edited: str) -> bool:
         """Whether brackets that fitted on a line no longer do."""
         was = self.text[node.start : node.end]
         return not node.is_block and "\n" not in was and len(was) <= WIDTH < len(edited)
 
-    def requoted(self, node: _Node, new: Any) -> str | None:
+    def requoted(self, node: Node, new: Any) -> str | None:
         quote = getattr(node.event, "style", None)
         return quoted(new, quote) if quote in ("'", '"') and isinstance(new, str) and not self.is_json else None
 
-    def flow(self, node: _Node, kept: list[_Kept]) -> str:
+    def flow(self, node: Node, kept: list[_Kept]) -> str:
         text, entries = self.text, node.entries
         opening, closing = text[node.start : entries[0].start], text[entries[-1].end : node.end]
-        line = self.line_start(entries[0].start)
-        indent = text[line : self.match(_INDENT, line)] if line > node.start else None
+        line = self.outline.line_start(entries[0].start)
+        indent = text[line : self.outline.match(_INDENT, line)] if line > node.start else None
         plain = ", " if indent is None else f",{self.newline}{indent}"
         # A comment after a comma is about the entry before it.
         trails = {id(one): text[one.end : other.start] for one, other in pairwise(entries)}
@@ -308,7 +208,7 @@ class _Editor:
             parts.append(last.rstrip() + ("" if "\n" in closing else self.newline + " " * node.column))
         return opening + "".join(parts) + closing
 
-    def flow_entry(self, entry: _Entry, old: Any, new: Any, indent: str | None) -> str:
+    def flow_entry(self, entry: Entry, old: Any, new: Any, indent: str | None) -> str:
         node, head = entry.value, self.text[entry.start : entry.value.start]
         if (edited := self.within(node, old, new)) is not None:
             return head + edited
@@ -335,7 +235,7 @@ def _likeness(old: Any, new: Any) -> int:
     return sum(key in old and old[key] == value for key, value in new.items())
 
 
-def _items(node: _Node, old: list[Any], new: list[Any]) -> Iterator[_Kept]:
+def _items(node: Node, old: list[Any], new: list[Any]) -> Iterator[_Kept]:
     places: dict[str, list[int]] = defaultdict(list)
     for index in reversed(range(len(old))):
         places[_identity(old[index])].append(index)
