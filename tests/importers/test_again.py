@@ -160,3 +160,16 @@ def test_a_binding_fills_the_parameters(demo):
     assert "the parameter file has no value" in demo.run("drift", status=2)
     demo.file("registry/bindings/acme/demo.json", binding("demo", parameters={"file": "listed.json"}))
     assert "no drift" in demo.run("drift")
+
+
+@pytest.mark.parametrize(
+    ("other", "waiver", "disabled"),
+    [({"readOnly": True}, None, None), ({"destructive": False}, False, ["peek"])],
+    ids=["reading tool", "writing tool"],
+)
+def test_a_waiver_does_not_cover_a_read_that_starts_to_write(site, other, waiver, disabled):
+    site.saved(site.entry("peek", readOnly=True), site.entry("other", **other))
+    site.change("timeout_ms:", "requires_human_confirmation: false\ntimeout_ms:")
+    site.saved(site.entry("peek", readOnly=False), site.entry("other", **other))
+    assert site.tool().get("requires_human_confirmation") is waiver
+    assert site.tool().get("disabled_operations") == disabled

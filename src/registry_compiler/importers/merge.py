@@ -37,7 +37,7 @@ def _risk_of(fields: Json) -> Risk:
 
 def with_operations(data: Json, offered: list[Json], environments: Collection[str], notes: Notes) -> Json:
     """`data` with the contract that the source of these environments offers."""
-    data, wanted = unshared(data), {operation["name"]: operation for operation in offered}
+    original, data, wanted = data, unshared(data), {operation["name"]: operation for operation in offered}
     base, overrides = _by_name(data), overrides_of(data)
     followed = [overrides.get(name, {}) for name in environments]
     own = set.intersection(*(set(_by_name(layer)) for layer in followed)) - base.keys()
@@ -49,7 +49,7 @@ def with_operations(data: Json, offered: list[Json], environments: Collection[st
             operations[name] = _added(new, data, notes)
     if operations or "operations" in data:
         data["operations"] = list(operations.values())
-    _make_room_for_writes(data, base.keys() | own, notes)
+    _make_room_for_writes(data, original, notes)
     _prune_overrides(data)
     return data
 
@@ -127,7 +127,12 @@ def _added(new: Json, data: Json, notes: Notes) -> Json:
     return new | {"risk_level": higher_risk(new["risk_level"], floor)}
 
 
-def _make_room_for_writes(data: Json, known: Collection[str], notes: Notes) -> None:
+def _writes_in(data: Json, environment: str) -> set[str]:
+    tool = data | overrides_of(data).get(environment, {})
+    return {name for name, each in merge(_by_name(data), _by_name(tool)).items() if writes(_risk_of(tool | each))}
+
+
+def _make_room_for_writes(data: Json, original: Json, notes: Notes) -> None:
     """A reading tool cannot hold a write, and a waiver of confirmation was not given for a new one."""
     before = unshared(data)
     for environment, layer in [("", data), *overrides_of(data).items()]:
@@ -138,6 +143,7 @@ def _make_room_for_writes(data: Json, known: Collection[str], notes: Notes) -> N
         if writing and level and not writes(level):
             _raise_level(data, layer, max(writing.values(), key=RISKS.index), level, operations)
             notes.add("the tool now writes, so its risk_level rose; its other operations keep theirs")
+        known = _writes_in(original, environment)
         new = [name for name in writing if name not in known]
         if new and tool.get("requires_human_confirmation") is False:
             if not writes(level or "WRITE"):
