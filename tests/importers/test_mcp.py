@@ -163,6 +163,7 @@ def test_an_http_server_that_refuses(site, api, closed_url):  # noqa: F811
         '{{"jsonrpc": "2.0", "id": 1, "result": {{"tools": [{one}, {two}]}}}}',
         '\ufeff{{"tools": [{one}], "nextCursor": ""}}\r\n{{"tools": [{two}]}}',
         'event: message\ndata: {{"result": {{"tools": [{one}, {two}]}}}}\n\n',
+        'HTTP/1.1 200 OK\r\n\r\n: ping\r\n\r\ndata: {{"result": {{"tools": [{one}, {two}]}}}}\r\n\r\n',
     ],
 )
 def test_the_forms_of_a_saved_reply(site, form):
@@ -179,9 +180,11 @@ def test_the_forms_of_a_saved_reply(site, form):
         ('{"tools": [], "nextCursor": "2"}', "only part of the list"),
         ('{"mcpServers": {}}', "pass it with --config"),
         ("3", "holds no list of tools"),
+        ('{"tools": [], "next_cursor": "2"}', "only part of the list"),
+        ('{"id": 1, "error": {"code": -32000, "message": "No session"}}', "holds the server's error: No session"),
         ("[" * 100_000, "nests too deep"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_saved_reply_that_will_not_do(site, text, message):
     site.file("reply", text)
@@ -223,6 +226,7 @@ def test_a_clients_servers(site, monkeypatch):
         "My Server": {"command": command, "args": args, "env": env, "autoApprove": ["get"]},
         "dead": {"command": "no-such-program-here"},
         "off": {"command": "no-such-program-here", "disabled": True},
+        "paused": {"command": "no-such-program-here", "enabled": False},
         "old": {"type": "sse", "url": "http://127.0.0.1:1/sse"},
     }
     output = site.run("import", "mcp", "--config", site.file("client.json", {"mcpServers": servers}), status=2)
@@ -231,8 +235,31 @@ def test_a_clients_servers(site, monkeypatch):
     assert tool["required_env_vars"] == ["GITHUB_TOKEN", "DB"]
     assert tool["operations"][0]["description"] == "Runs in eu-west-1."
     assert not any(secret in output + site.text("my-server") for secret in (SECRET, "hunter22"))
-    for line in ("dead was not imported", "skipped off", "HTTP+SSE", "were not carried over: autoApprove"):
+    for line in (
+        "dead was not imported",
+        "skipped off",
+        "skipped paused",
+        "HTTP+SSE",
+        "were not carried over: autoApprove",
+    ):
         assert line in output
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"mcpServers": {"a": {"command": "one"}, "a": {"command": "two"}}}', "'a' is set twice"),
+        ('{"mcpServers": {"a": {}}} {"mcpServers": {"b": {}}}', "more than one JSON value"),
+    ],
+)
+def test_no_server_of_a_clients_is_lost(site, text, message):
+    assert message in site.run("import", "mcp", "--config", site.file("client.json", text), status=2)
+
+
+def test_a_reply_that_the_python_sdk_dumped(site):
+    schema = {"type": "object", "required": ["user_id"]}
+    site.saved({"name": "get", "input_schema": schema, "annotations": {"read_only_hint": True}, "meta": None})
+    assert (site.tool()["risk_level"], site.operations()["get"]["input_schema"]) == ("READ_ONLY", schema)
 
 
 def test_a_vs_code_file(site, monkeypatch):

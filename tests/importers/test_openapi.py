@@ -237,3 +237,25 @@ def test_openais_document(site):
     accepts = compile_schema(operations["createEmbedding"]["input_schema"]).is_valid
     assert accepts({"model": "any", "input": "text"})
     assert not accepts({"model": "any"})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("openapi: 3.0.0\nx: {maximum: .inf}", "api:2:14: this number is not finite"),
+        ("openapi: 3.0.0\npaths: !include paths.yaml", "the tag !include is not supported"),
+        ("openapi: 3.0.0\n---\nopenapi: 3.0.0", "give each document its own file"),
+        ('// ours\n{"paths": {"/a": {"get": {}}, "/a": {"put": {}}}}', "'/a' is set twice"),
+    ],
+)
+def test_a_document_that_would_be_misread_is_refused(site, text, message):
+    assert message in site.run("import", "openapi", site.file("api", text), status=2)
+
+
+def test_what_is_not_an_operation_or_a_number_is_reported(site):
+    endless = parameter("n", schema={"type": "number", "maximum": float("inf")}, deprecated=True, example=0)
+    output = imported(site, {"/a": {"get": {"parameters": [endless]}, "put": None, "post": {"parameters": endless}}})
+    assert "its parameters are not a list: PUT /a, POST /a" in output
+    assert "that no file can hold: get_a" in output
+    properties = site.operations()["get_a"]["input_schema"]["properties"]
+    assert properties == {"n": {"type": "number", "deprecated": True, "examples": [0]}}

@@ -7,16 +7,17 @@ from typing import Any
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers.draft import Json, as_list, as_map, as_text
-from registry_compiler.importers.inputs import json_values, read_text
+from registry_compiler.importers.inputs import json_value, read_text
 from registry_compiler.importers.wiring import Wiring
 
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
-_READ = ("type", "transport", "transportType", "command", "args", "env", "cwd", "headers", "disabled", *_URL_KEYS)
+_READ = ("type", "transport", "transportType", "command", "args", "env", "cwd", "headers", *_URL_KEYS)
+_SWITCHES = {"disabled": True, "enabled": False}
 
 
 def servers_in(path: Path) -> dict[str, Any]:
     """`mcpServers` as most clients write it, or VS Code's `servers`, alone or within its settings."""
-    data = as_map(next(iter(json_values(read_text(path), path)), None))
+    data = as_map(json_value(read_text(path), path))
     settings = as_map(data.get("settings")) or data
     places = (data.get("mcpServers"), data.get("servers"), as_map(settings.get("mcp")).get("servers"))
     servers = {name: server for place in places for name, server in as_map(place).items()}
@@ -26,6 +27,10 @@ def servers_in(path: Path) -> dict[str, Any]:
         )
         raise RegistryError(f"{path} names no MCP server", fix)
     return servers
+
+
+def is_off(server: Json) -> bool:
+    return any(server.get(key) is value for key, value in _SWITCHES.items())
 
 
 def wire(wiring: Wiring, server: Json, path: Path) -> None:
@@ -44,7 +49,7 @@ def wire(wiring: Wiring, server: Json, path: Path) -> None:
     for key, kind in (("args", list), ("env", dict), ("headers", dict)):
         if not isinstance(server.get(key) or kind(), kind):
             raise RegistryError(f"its {key} is not a {'list' if kind is list else 'map'}", f"correct it in {path}")
-    for key in (key for key, value in server.items() if value and key not in _READ):
+    for key in (key for key, value in server.items() if value and key not in (*_READ, *_SWITCHES)):
         wiring.notes.add("these settings of the client's were not carried over", key)
     if "sse" in (server.get("type"), server.get("transport"), server.get("transportType")):
         fix = "give the server's Streamable HTTP URL, which often ends in /mcp, and the type http"

@@ -8,13 +8,15 @@ from typing import Any
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.source.document import Document
-from registry_compiler.source.reader import DUPLICATE_KEY, Flaw, read
+from registry_compiler.source.reader import Flaw, read
 
 MAX_INPUT_BYTES = 64 * 2**20
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+# The reader's own fixes for these speak of a registry's files.
+_OTHER_FIXES = {"the file is larger": "convert it to JSON", "a second document": "give each document its own file"}
 
 
 def read_text(path: Path) -> str:
@@ -44,11 +46,25 @@ def json_values(text: str, path: Path) -> list[Any]:
         return strict_json_values(text, path)
     except json.JSONDecodeError as error:
         message = f"{path}:{error.lineno}:{error.colno}: the file is not JSON: {error.msg.lower()}"
-        raise RegistryError(message, "correct it, or save it again in full") from None
+        raise RegistryError(message, "correct it, delete any text around the JSON, or save it again in full") from None
+
+
+def json_value(text: str, path: Path) -> Any:
+    values = json_values(text, path)
+    if len(values) > 1:
+        raise RegistryError(f"{path} holds more than one JSON value", "check its braces, or give each value a file")
+    return next(iter(values), None)
 
 
 def strict_json_values(text: str, path: Path) -> list[Any]:
-    decoder, space = json.JSONDecoder(), re.compile(r"\s*")
+    def without_loss(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        kept = dict(pairs)
+        for key, value in pairs if len(kept) < len(pairs) else ():
+            if kept[key] != value:
+                raise RegistryError(f"{path}: {key[:100]!r} is set twice", "keep one, or join the two")
+        return kept
+
+    decoder, space = json.JSONDecoder(object_pairs_hook=without_loss), re.compile(r"\s*")
     values, end = [], 0
     while (gap := space.match(text, end)) and gap.end() < len(text):
         try:
@@ -69,14 +85,14 @@ def whole_characters(value: Any) -> Any:
 def read_document(path: Path) -> Any:
     """One JSON or YAML document."""
     text = read_text(path)
-    if re.match(r'\s*\{\s*"', text):
-        return json_values(text, path)[0]
+    if re.match(r'\s*(?:\{\s*"|/[/*])', text):
+        return json_value(text, path)
     try:
         data, flaws = read(text.encode())
-        if duplicate := next((flaw for flaw in flaws if flaw.rule is DUPLICATE_KEY), None):
-            raise duplicate
+        if flaws:
+            raise flaws[0]
     except Flaw as flaw:
         place = Document(path.name, text.encode()).place(flaw)
-        fix = "convert it to JSON" if flaw.message.startswith("the file is larger") else flaw.fix
+        fix = next((fix for words, fix in _OTHER_FIXES.items() if words in flaw.message), flaw.fix)
         raise RegistryError(f"{path}:{place.line}:{place.column}: {flaw.message}", fix) from None
     return data

@@ -62,7 +62,7 @@ def from_config(
     owners: dict[str, tuple[str, str]] = {}
     for key, server in chosen.items():
         wiring = Wiring(name_from(key), Notes())
-        if as_map(server).get("disabled") is True and not only:
+        if client_config.is_off(as_map(server)) and not only:
             skipped.append(Outcome(key, notes=["left out, as the client has it disabled; --name imports it"]))
             continue
         try:

@@ -10,6 +10,7 @@ from registry_compiler.importers import schemas
 from registry_compiler.importers.draft import STATED_RISK, Json, Note, Notes, as_map, as_text, well_named
 from registry_compiler.importers.inputs import json_values, read_text
 from registry_compiler.model.guardrails import Risk, writes
+from registry_compiler.source.secrets import mask
 
 _CARRIED = ("name", "description", "inputSchema", "outputSchema", "annotations", "title")
 
@@ -61,20 +62,33 @@ def _risk(annotations: Json, note: Note) -> Risk:
     return "WRITE" if destructive is False else "DESTRUCTIVE"
 
 
+def _wire_spelling(value: Any) -> Json:
+    """The Python SDK's `model_dump` writes `input_schema` for `inputSchema`, and so on."""
+    return {
+        re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key): (
+            _wire_spelling(item) if key == "annotations" else item
+        )
+        for key, item in as_map(value).items()
+    }
+
+
 def saved_entries(path: Path) -> list[Any]:
     """From a result, a JSON-RPC reply, an event stream, a bare list, or several pages one after another."""
     text = read_text(path)
-    if re.match(r"\s*(?:event|data|id):", text):
+    if re.search(r"(?m)^data:", text):
         text = "\n".join(line[5:] if line.startswith("data:") else "" for line in text.split("\n"))
     values = [each for value in json_values(text, path) for each in (value if isinstance(value, list) else [value])]
-    results = [as_map(as_map(value).get("result", value)) for value in values]
+    results = [_wire_spelling(as_map(value).get("result", value)) for value in values]
     if pages := [result for result in results if isinstance(result.get("tools"), list)]:
         if pages[-1].get("nextCursor") is not None:
             fix = "append the other pages to the file, or import from the live server"
             raise RegistryError(f"{path} ends with a nextCursor, so it is only part of the list", fix)
-        return [entry for page in pages for entry in page["tools"]]
-    if values and all("name" in as_map(value) for value in values) and any("inputSchema" in each for each in values):
-        return values
+        return [_wire_spelling(entry) for page in pages for entry in page["tools"]]
+    if all("name" in result for result in results) and any("inputSchema" in result for result in results):
+        return results
+    if error := next((result["error"] for result in results if result.get("error")), None):
+        message = mask(str(as_map(error).get("message", error)))[:200]
+        raise RegistryError(f"{path} holds the server's error: {message}", "import from the live server")
     if any("mcpServers" in result or "servers" in result for result in results):
         raise RegistryError(f"{path} is a client's configuration", "pass it with --config")
     raise RegistryError(f"{path} holds no list of tools", 'save the server\'s reply to tools/list: {"tools": [...]}')

@@ -86,8 +86,8 @@ def inline(value: Any) -> str:
         return "[" + ", ".join(map(inline, value)) + "]"
     if isinstance(value, str):
         return scalar(value, True)
-    # YAML 1.1 takes 1e+20 for text.
-    return re.sub(r"^(-?[0-9]+)e", r"\1.0e", json.dumps(value, allow_nan=False))
+    # YAML 1.1 takes 1e+20 for text. A number that is not finite is left for `check` to refuse, with its place.
+    return re.sub(r"^(-?[0-9]+)e", r"\1.0e", json.dumps(value)).replace("NaN", ".nan").replace("Infinity", ".inf")
 
 
 @lru_cache(maxsize=1 << 14)

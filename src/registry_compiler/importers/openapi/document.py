@@ -83,7 +83,11 @@ class Document:
                 continue
             inherited = {"security": self.root.get("security"), "servers": item.get("servers")}
             for method, own in item.items():
-                if method.lower() in METHODS and isinstance(own, dict):
+                if method.lower() not in METHODS:
+                    continue
+                if not isinstance(own, dict) or not isinstance(own.get("parameters") or [], list):
+                    notes.left_out(f"{method.upper()} {path}", "it is not a map, or its parameters are not a list")
+                else:
                     parameters = as_list(item.get("parameters")) + as_list(own.get("parameters"))
                     yield Endpoint(method.upper(), path, inherited | own | {"parameters": parameters})
             for method in as_map(item.get("additionalOperations")):

@@ -78,7 +78,9 @@ class Request:
         else:
             schema = as_map(self.schemas.converted(parameter.get("schema", {"type": "string"})))
         description = as_text(parameter.get("description")).strip()
-        return schema | ({"description": description} if description else {})
+        about = {"description": description, "deprecated": parameter.get("deprecated") is True}
+        about |= {"examples": [parameter["example"]]} if "example" in parameter else {}
+        return schema | {key: value for key, value in about.items() if value}
 
     def _add(self, name: str, schema: Any, is_required: object) -> str:
         self.properties[name] = schema

@@ -103,7 +103,7 @@ class Schemas:
             node["required"] = [name for name in node["required"] if str(name) not in names]
         if isinstance(node.get("allOf"), list):
             node["allOf"] = [self._lacking(part, names) if isinstance(part, dict) else part for part in node["allOf"]]
-        return node
+        return without(node, "required") if node.get("required") == [] else node
 
     def _definition(self, reference: str) -> _Definition:
         if reference not in self._definitions:
