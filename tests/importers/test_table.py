@@ -13,6 +13,7 @@ DUMPS = {
     "json_agg": ["-At", "-c", "SELECT json_agg(t) FROM tools t"],
     "copied json_agg": ["-c", r"\copy (SELECT json_agg(t) FROM tools t) TO STDOUT"],
     "copied rows": ["-c", r"\copy (SELECT to_jsonb(t) FROM tools t) TO STDOUT"],
+    "json under a header": ["--csv", "-c", "SELECT json_agg(t) FROM tools t"],
     "json in csv": ["-c", r"\copy (SELECT json_agg(t) FROM tools t) TO STDOUT CSV"],
 }
 ID = "00000000-0000-0000-0000-00000000000a"
@@ -56,6 +57,21 @@ def test_export_dump_and_import_round_trip(site, exported, form):
     assert live_rows(Repo(site.path)) == rows
     assert site.tool("time")["environment"] == list(ENVIRONMENTS)
     assert not any(word in site.run("import", "table", "dump") for word in ("created", "updated", "differ"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-c", "TABLE tools"], "psql's output for reading"),
+        (["-xc", "TABLE tools"], "psql's output for reading"),
+        (["-Ac", "TABLE tools"], "psql's output for reading"),
+        (["-tc", "SELECT json_agg(t) FROM tools t"], "psql's output for reading"),
+        (["-c", r"\copy tools TO STDOUT (HEADER)"], "COPY's text format"),
+    ],
+)
+def test_what_psql_writes_that_cannot_be_read_back(site, exported, options, message):
+    subprocess.run([need("psql"), "-Xq", exported[0], "-o", "dump", *options], check=True)
+    assert message in site.run("import", "table", "dump", status=2)
 
 
 def row(name="demo", **fields):
@@ -118,6 +134,22 @@ def test_an_earlier_systems_blanks_are_left_out(site):
             "allows nothing here",
         ),
         ({"disabled_operations": ["gone"], "owner": "x"}, "disabled_operations", None, "these columns: owner"),
+        ({"enabled": False}, "state", None, "these columns: enabled"),
+        ({"environment": "{dev,prod}"}, "overrides", {"prod": {"adopted": {"id": ID}}}, "in dev, prod"),
+        ({"config": json.dumps('{"max_result_bytes": 9000}')}, "config", {"max_result_bytes": 9000}, "created"),
+        ({"retry_policy": {"backoff": "FIXED"}}, "retry_policy", {"backoff": "fixed"}, "created"),
+        (
+            {"type": "cli", "transport": None, "endpoint": None, "command": ["git", "log"]},
+            "config",
+            {"args": ["log"]},
+            "created",
+        ),
+        (
+            {"operations": {"a": {"http": {"method": "get"}, "input_schema": '{"type": "object"}'}}},
+            "operations",
+            [{"name": "a", "http": {"method": "GET"}, "input_schema": {"type": "object"}}],
+            "created",
+        ),
         ({"environment": "Production"}, "environment", "production", "environments gained production"),
     ],
 )
@@ -133,6 +165,24 @@ def test_a_bad_row_holds_back_no_other(site):
     assert "bad was not imported" in output
     assert "dump.json, row 2: 'HIGH' is not a risk level" in output
     assert [path.name for path in site.tools.iterdir()] == ["demo.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"config": ["--verbose"], "environment": "qa"}, "its config is not a JSON object"),
+        ({"operations": {"tools": [{"name": "a"}]}}, "its operations are not a list"),
+        ({"timeout_ms": float("nan")}, "this number is not finite"),
+    ],
+)
+def test_a_value_of_another_shape_is_refused_and_nothing_is_written(site, given, message):
+    assert message in imported(site, row(**given), status=1)
+    assert not (site.path / "registry").exists()
+
+
+def test_of_two_rows_with_one_version_the_later_is_taken(site):
+    imported(site, *(row(description=day, updated_at=day) for day in ("2024-01-01", "2025-01-01")))
+    assert site.tool()["description"] == "2025-01-01"
 
 
 def test_the_major_in_use_is_taken(site):

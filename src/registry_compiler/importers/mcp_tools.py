@@ -1,6 +1,5 @@
 """The entries of a `tools/list` reply as operations."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -29,8 +28,8 @@ def _operation(entry: Json, notes: Notes) -> Json:
     operation["risk_level"] = risk = _risk(annotations, note)
     if writes(risk) and (annotations.get("readOnlyHint") is False or "destructiveHint" in annotations):
         operation[STATED_RISK] = risk
-    operation["input_schema"] = schemas.input_schema(_unwrapped(entry.get("inputSchema")), note)
-    if isinstance(output := _unwrapped(entry.get("outputSchema")), dict):
+    operation["input_schema"] = schemas.input_schema(schemas.decoded(entry.get("inputSchema")), note)
+    if isinstance(output := schemas.decoded(entry.get("outputSchema")), dict):
         operation["output_schema"] = schemas.mend(output, note)
     elif output is not None:
         note("the output schema is not a map, and was dropped")
@@ -38,14 +37,6 @@ def _operation(entry: Json, notes: Notes) -> Json:
     for key in others + (["title"] if texts[0] and any(texts[1:]) else []):
         notes.add("a tool's file has no place for these fields of the server's", key)
     return operation
-
-
-def _unwrapped(schema: Any) -> Any:
-    """Some servers send a schema as a string of JSON."""
-    try:
-        return json.loads(schema) if isinstance(schema, str) else schema
-    except (ValueError, RecursionError):
-        return schema
 
 
 def _risk(annotations: Json, note: Note) -> Risk:

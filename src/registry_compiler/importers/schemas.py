@@ -1,5 +1,6 @@
 """Somebody else's JSON Schema to one that `check` accepts. What cannot be kept is loosened, never tightened."""
 
+import json
 import math
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,14 @@ _READING_ORDER = {"$schema": -4, "type": -3, "title": -2, "description": -1, "$d
 _TYPES = {name: name for name in ("array", "boolean", "integer", "null", "number", "object", "string")}
 _TYPES |= {"int": "integer", "long": "integer", "float": "number", "double": "number", "bool": "boolean"}
 _TYPES |= {"str": "string", "text": "string", "file": "string", "list": "array", "dict": "object", "none": "null"}
+
+
+def decoded(schema: Any) -> Any:
+    """Some sources give a schema as a string of JSON."""
+    try:
+        return json.loads(schema) if isinstance(schema, str) else schema
+    except (ValueError, RecursionError):
+        return schema
 
 
 def input_schema(given: Any, note: Note) -> Json:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
-from registry_compiler.importers.draft import Draft, Json, Notes, name_from, ordered, without
+from registry_compiler.importers.draft import Draft, Json, Notes, as_list, name_from, ordered, without
 from registry_compiler.importers.saving import Outcome, chosen_environments, data_of
-from registry_compiler.importers.table_row import fields_of, version_of
+from registry_compiler.importers.table_row import fields_of, time_of, version_of
 from registry_compiler.model.tool import slug_of
 
 _STATES = ("disabled", "deprecated")
@@ -19,7 +19,7 @@ def drafts_of(rows: list[tuple[str, Json]], only: Sequence[str], workspace: Work
     known = workspace.snapshot.settings.environments
     tools: dict[str, dict[str, list[tuple[str, Json]]]] = defaultdict(lambda: defaultdict(list))
     seen: dict[str, None] = {}
-    for place, row in rows:
+    for place, row in ((at, each) for at, given in rows for each in _by_environment(given)):
         environment = name_from(str(row.get("environment") or "")) or (only[0] if only else first)
         seen[environment] = None
         if not only or environment in only:
@@ -28,7 +28,7 @@ def drafts_of(rows: list[tuple[str, Json]], only: Sequence[str], workspace: Work
         if name not in seen:
             raise RegistryError(f"no row is for the environment {name!r}", did_you_mean(name, seen))
     new = [name for name in only or seen if name not in known]
-    results: list[Draft | Outcome] = [_settings(workspace, known + new, new)] if new else []
+    results: list[Draft | Outcome] = []
     owners: dict[str, str] = {}
     for given, by_environment in tools.items():
         name = given if name_from(slug_of(given)) == slug_of(given) else name_from(given)
@@ -38,7 +38,15 @@ def drafts_of(rows: list[tuple[str, Json]], only: Sequence[str], workspace: Work
             results.append(Outcome(given or "a row", error=error))
         else:
             results += _drafts(name, {each: by_environment[each] for each in known + new if each in by_environment})
-    return results
+    used = {name for each in results if isinstance(each, Draft) for name in each.environments}
+    new = [name for name in new if name in used]
+    return [_settings(workspace, known + new, new), *results] if new else results
+
+
+def _by_environment(row: Json) -> list[Json]:
+    """A row that lists several becomes a row for each. Its id can belong to only one, the last."""
+    *others, last = as_list(row.get("environment")) or [row.get("environment")]
+    return [*(without(row, "id") | {"environment": name} for name in others), row | {"environment": last}]
 
 
 def _settings(workspace: Workspace, environments: list[str], new: list[str]) -> Outcome:
@@ -47,9 +55,10 @@ def _settings(workspace: Workspace, environments: list[str], new: list[str]) -> 
     return Outcome("the settings", files={path or "registry.yaml": data}, notes=[f"environments gained {listing(new)}"])
 
 
-def _rank(row: Json) -> tuple[int, tuple[int, ...]]:
+def _rank(row: Json) -> tuple[int, tuple[int, ...], str]:
     state = str(row.get("state")).lower()
-    return _STATES.index(state) if state in _STATES else len(_STATES), version_of(row) or ()
+    use = _STATES.index(state) if state in _STATES else len(_STATES)
+    return use, version_of(row) or (), time_of(row.get("updated_at") or "")
 
 
 def _drafts(name: str, by_environment: dict[str, list[tuple[str, Json]]]) -> list[Draft | Outcome]:
@@ -59,7 +68,7 @@ def _drafts(name: str, by_environment: dict[str, list[tuple[str, Json]]]) -> lis
     for environment, rows in by_environment.items():
         (place, row), *others = sorted(rows, key=lambda pair: _rank(pair[1]), reverse=True)
         for _, other in others:
-            subject = f"{other.get('version')} in {environment} ({other.get('state')})"
+            subject = f"{other.get('version')} in {environment} ({other.get('state') or 'active'})"
             notes.left_out(subject, "a file holds one major, and the registry has no history of the others")
         if row["technical_name"] != name:
             notes.add(f"{row['technical_name']!r} is not a valid technical_name, and became {name}")

@@ -17,14 +17,20 @@ _ARRAYS = {"disabled_operations", "required_scopes", "required_env_vars", "break
 _BOOLEANS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 _ELEMENT = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^,{}\s][^,{}]*)', re.DOTALL)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
+# A rule under the header, expanded output, a count of rows, or a value's lines joined by +.
+_FOR_READING = re.compile(r"\A.*\n-[-+]+\r?\n|\A-\[ RECORD|\n\(\d+ rows?\)\s*\Z|\A [\[{].*\+\r?\n")
 HOW_TO_DUMP = "dump it with: psql -c '\\copy tools TO tools.csv CSV HEADER'"
 
 
 def rows_in(path: Path) -> list[tuple[str, Json]]:
     """Each row with its place in the file, and with the values that its columns' types give."""
     text = read_text(path)
-    if re.match(r'\s*"[\[{]', text):
-        text = "\n".join(cells[0] for _, cells in _records(text, ",", path))
+    if _FOR_READING.search(text):
+        raise RegistryError(f"{path} is psql's output for reading, with padding or a footer", HOW_TO_DUMP)
+    if re.match(r"--\s+-- PostgreSQL database dump", text):
+        raise RegistryError(f"{path} is a script of pg_dump's", HOW_TO_DUMP)
+    if json_in_csv := re.match(r'(?:\w*json\w*\r?\n)?\s*(?="[\[{])', text):
+        text = "\n".join(cells[0] for _, cells in _records(text[json_in_csv.end() :], ",", path))
     rows = _json_rows(text, path) if text.lstrip()[:1] in "[{" else _csv_rows(text, path)
     if not rows:
         raise RegistryError(f"{path} holds no rows", HOW_TO_DUMP)
@@ -81,7 +87,11 @@ def _csv_rows(text: str, path: Path) -> list[tuple[str, Json]]:
     if not header:
         raise RegistryError(f"{path} is not JSON, nor CSV with a header that names technical_name", HOW_TO_DUMP)
     blanked = re.sub(r"[^\r\n]", "", text[: header.start()]) + text[header.start() :]
-    (_, names), *records = _records(blanked, max(",;\t", key=header[0].count), path)
+    delimiter = max(",;\t", key=header[0].count)
+    # COPY's text format looks like a spreadsheet's tabs, but it never quotes, and it escapes with backslashes.
+    if delimiter == "\t" and '\t"' not in text and re.search(r"\\[\\nrt]", text):
+        raise RegistryError(f"{path} seems to be in COPY's text format, where a backslash is ambiguous", HOW_TO_DUMP)
+    (_, names), *records = _records(blanked, delimiter, path)
     names = [name.strip().lower().replace(" ", "_") for name in names]
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise RegistryError(f"{path} has two columns named {twice}", HOW_TO_DUMP)
@@ -98,12 +108,13 @@ def _typed(column: str, value: Any, place: str) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip()
-    if column in _ARRAYS and text.startswith("{"):
+    if column in _ARRAYS | {"environment"} and text.startswith("{"):
         elements = (each for each in _ELEMENT.finditer(text) if each[0] != "NULL")
         return [each[2].strip() if each[2] else re.sub(r"(?s)\\(.)", r"\1", each[1]) for each in elements]
     if column in _MAPS | _ARRAYS:
         try:
-            return next(iter(strict_json_values(text, Path(place))), None)
+            # A program that stores JSON text in a JSON column encodes it twice.
+            return _typed(column, next(iter(strict_json_values(text, Path(place))), None), place)
         except json.JSONDecodeError as error:
             raise RegistryError(f"{place}: {column} is not JSON: {error.msg.lower()}", HOW_TO_DUMP) from None
     if column == "timeout_ms" and re.fullmatch(r"[0-9]{1,16}(\.0)?", text):

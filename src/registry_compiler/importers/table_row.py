@@ -31,14 +31,18 @@ _DERIVED = ("environment", "updated_at", "deprecated_at", "sunset_at", "sql_poli
 _GROUPS = ("retry_policy", "audit_policy", "network_restrictions", "filesystem_restrictions", "execution_restrictions")
 _ALIASES = {"inputSchema": "input_schema", "outputSchema": "output_schema"}
 _CONFIRMS = "requires_human_confirmation"
+_BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
 def fields_of(row: Json, name: str, notes: Notes) -> Json:
     """Each operation states its own risk."""
     for column, value in row.items():
-        if value and column not in (*ToolFields.model_fields, *_IDENTITY, *_DERIVED):
+        if value not in _BLANK and column not in (*ToolFields.model_fields, *_IDENTITY, *_DERIVED):
             notes.add("a tool's file has no place for these columns", column)
-    fields = {key: _pruned(row[key]) for key in ToolFields.model_fields if row.get(key) not in (None, "", [], {})}
+    fields = {key: _pruned(row[key]) for key in ToolFields.model_fields if row.get(key) not in _BLANK}
+    for key in ("config", *_GROUPS):
+        if not isinstance(fields.get(key, {}), dict):
+            raise RegistryError(f"its {key} is not a JSON object", "correct the row")
     fields |= {key: str(fields[key]).lower() for key in ("type", "transport", "state") if key in fields}
     stand_ins = {"visible_name": title_of(name), "timeout_ms": DEFAULT_TIMEOUT_MS, "risk_level": RISKS[-1]}
     stand_ins["transport"] = "command" if fields.get("type") in COMMAND_TYPES else "api"
@@ -46,10 +50,7 @@ def fields_of(row: Json, name: str, notes: Notes) -> Json:
         fields[key] = stand_ins[key]
         notes.add(f"{key} was empty, and is now {fields[key]}")
     fields["risk_level"] = _risk(fields["risk_level"])
-    if not isinstance(operations := row.get("operations") or [], list | dict):
-        raise RegistryError("its operations are not a list", "correct the row")
-    named = operations if isinstance(operations, list) else [{"name": k} | as_map(v) for k, v in operations.items()]
-    given = well_named(name, [each if isinstance(each, dict) else {"name": each} for each in named], notes)
+    given = well_named(name, _listed(row.get("operations") or []), notes)
     fields["operations"] = [_operation(each, fields["risk_level"], notes) for each in given]
     _settle_risk(fields, given, notes)
     _settle_groups(fields, notes, is_ours="sql_policy" in row or any("wire_name" in each for each in given))
@@ -57,9 +58,18 @@ def fields_of(row: Json, name: str, notes: Notes) -> Json:
     if fields.get("state") == "active":
         del fields["state"]
     elif fields.get("state") == "deprecated" and row.get("sunset_at"):
-        fields["sunset"] = _time(row["sunset_at"])
+        fields["sunset"] = time_of(row["sunset_at"])
     fields["adopted"] = _adopted(row, notes)
     return {key: value for key, value in fields.items() if key != "technical_name" and value not in ({}, [])}
+
+
+def _listed(operations: Any) -> list[Json]:
+    """From a list of operations or of names, or from a map by name."""
+    if isinstance(operations, list):
+        return [each if isinstance(each, dict) else {"name": each} for each in operations]
+    if isinstance(operations, dict) and all(isinstance(each, dict | None) for each in operations.values()):
+        return [{"name": name} | as_map(each) for name, each in operations.items()]
+    raise RegistryError("its operations are not a list, nor a map from names to objects", "correct the row")
 
 
 def _pruned(value: Any) -> Any:
@@ -83,14 +93,17 @@ def _known(given: Json, model: type[BaseModel], where: str, notes: Notes) -> Jso
 
 def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
     note = notes.about(str(given.get("name")))
-    kept = {_ALIASES.get(key, key): value for key, value in given.items() if value not in (None, "", [], {})}
+    kept = {_ALIASES.get(key, key): value for key, value in given.items() if value not in _BLANK}
     operation = _known(without(kept, "wire_name", "meta", _CONFIRMS), Operation, "operations", notes)
     operation["risk_level"] = _risk(operation.get("risk_level", tool_risk))
     for side in ("input_schema", "output_schema"):
-        if isinstance(operation.get(side), dict):
-            operation[side] = schemas.mend(operation[side], note)
-    if "http" in operation:
-        operation["http"] = {k: v for k, v in _pruned(as_map(operation["http"])).items() if v and v != "json"}
+        if isinstance(schema := schemas.decoded(operation.get(side)), dict):
+            operation[side] = schemas.mend(schema, note)
+    if isinstance(http := _pruned(operation.get("http")), dict):
+        http |= {"method": str(http["method"]).upper()} if "method" in http else {}
+        operation["http"] = {
+            key: value for key, value in http.items() if value and (key, value) != ("encoding", "json")
+        }
     order = ("name", "description", "risk_level", "scope", "http", "args", "input_schema", "output_schema")
     return {key: operation[key] for key in (*order, *operation) if key in operation}
 
@@ -123,6 +136,7 @@ def _settle_groups(fields: Json, notes: Notes, *, is_ours: bool) -> None:
         model: Any = Tool.model_fields[key].annotation
         defaults = model().model_dump()
         group = _known(fields[key], model, key, notes)
+        group |= {name: str(group[name]).lower() for name in ("level", "backoff") if name in group}
         fields[key] = {name: value for name, value in group.items() if value != defaults.get(name)}
     if (level := as_map(fields.get("audit_policy")).get("level", "none")) not in ("none", "basic", "full"):
         fields["audit_policy"]["level"] = "full"
@@ -161,6 +175,8 @@ def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
     def leaks(*values: Any) -> bool:
         return bool(list(secrets.find(list(values), variables)))
 
+    if words := as_list(fields.get("command")):
+        fields["command"], config["args"] = words[0], words[1:] + as_list(config.get("args"))
     command, arguments = str(fields.get("command", "")), [str(each) for each in as_list(config.get("args"))]
     if command and (leaks(command, arguments) or re.match(r"[^\s/\\]+\s|.*\s-", command)):
         wiring.command([command, *arguments], {})
@@ -179,7 +195,7 @@ def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
         fields["required_env_vars"] = variables + added
 
 
-def _time(value: Any) -> str:
+def time_of(value: Any) -> str:
     try:
         return format_time(parse_time(value))
     except ValueError:
@@ -198,7 +214,7 @@ def _adopted(row: Json, notes: Notes) -> Json:
     if (version := version_of(row)) and (spelt := ".".join(map(str, version))) != given["version"]:
         notes.add(f"the version {given['version']} was read as {spelt}")
         given["version"] = spelt
-    given |= {"created_at": _time(given["created_at"])} if "created_at" in given else {}
+    given |= {"created_at": time_of(given["created_at"])} if "created_at" in given else {}
     try:
         Adopted.model_validate(given)
     except ValidationError as error:
