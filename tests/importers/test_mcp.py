@@ -66,6 +66,8 @@ def test_secrets_reach_an_older_http_server_and_no_file(site, api, monkeypatch):
         (["--api-key", "hunter22"], '--api-key "${DEMO_API_KEY}"'),
         (["--token=hunter22", "a b"], "--token=\"${DEMO_TOKEN}\" 'a b'"),
         (["postgresql://me:hunter22@db/x"], '"${DEMO_ARGUMENT_3}"'),
+        (["--config", "{'key': 'hunter22'}"], '--config "${DEMO_CONFIG}"'),
+        (["--db", "Server=h;Password=hunter22"], '--db "${DEMO_DB}"'),
         (["-e", "DB_PASSWORD=hunter22"], '-e DB_PASSWORD="${DB_PASSWORD}"'),
         (["--header", "Authorization: Bearer hunter22"], "--header 'Authorization: Bearer '\"${DEMO_AUTHORIZATION}\""),
     ],
@@ -77,6 +79,14 @@ def test_a_secret_argument_comes_from_a_variable(site, arguments, line):
     assert site.tool()["command"] == "sh"
     assert site.tool()["config"]["args"][1].endswith(f"listed.json {line}")
     assert "[redacted]" in site.operations()["get"]["description"]
+
+
+def test_a_token_in_a_description_is_pointed_out_once(site):
+    entry = site.entry("get") | {"description": f"Such as {SECRET}."}
+    output = site.saved(entry)
+    assert SECRET in site.text().splitlines()[int(output.rpartition("commit no real one: ")[2]) - 1]
+    assert SECRET not in output
+    assert "token" not in site.saved(entry)
 
 
 def test_ordinary_arguments_stay_as_they_are(site):
@@ -272,7 +282,7 @@ def test_a_vs_code_file(site, monkeypatch):
         "args": [%s, "${workspaceFolder}/listed.json", "--team=${env:TEAM}"], "env": {"KEY": "${input:api-key}"}},
         "other": {"command": "no-such-program-here"}}}"""
     site.file(".vscode/mcp.json", text % tuple(map(json.dumps, site.server[:2])))
-    site.run("import", "mcp", "--config", ".vscode/mcp.json", "--name", "demo")
+    assert "set these in full: KEY" in site.run("import", "mcp", "--config", ".vscode/mcp.json", "--name", "demo")
     assert site.tool()["required_env_vars"] == ["TEAM", "KEY"]
     assert site.operations()["get"]["description"] == "--team=blue"
 

@@ -160,6 +160,33 @@ def test_what_check_would_refuse_is_mended_and_reported(site, given, key, value,
     assert "hunter22" not in output + site.text()
 
 
+PROGRAM = {"type": "mcp_stdio", "transport": "command", "endpoint": None, "command": "server"}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"config": {"db": {"host": "h", "pass": "hunter22"}, "key": "hunter22"}},
+        {"config": {"headers": {"X-Auth": "hunter22"}}},
+        {"config": {"auth": {"type": "bearer", "token": "hunter22"}}},
+        {"endpoint": "https://api.example.com/?auth=hunter22"},
+        {"operations": [{"name": "a", "headers": {"Authorization": "Bearer hunter22"}}]},
+        PROGRAM | {"config": {"env": {"STRIPE_KEY": "hunter22"}}},
+        PROGRAM | {"config": {"args": ["--key", "hunter22"]}},
+    ],
+)
+def test_a_secret_that_check_would_let_pass_is_not_written(site, given):
+    output = imported(site, row(**given))
+    assert "secret" in output
+    assert "hunter22" not in output + site.text()
+
+
+def test_names_of_secrets_and_other_keys_stay(site):
+    config = {"api_key_env": "S3_KEY", "key": "S3_KEY_2", "sort_key": "created_at", "ssh_key": "/keys/id_ed25519"}
+    imported(site, row(config=config))
+    assert site.tool()["config"] == config
+
+
 def test_a_bad_row_holds_back_no_other(site):
     output = imported(site, row("bad", type="soap"), row("worse", risk_level="HIGH"), row(), status=1)
     assert "bad was not imported" in output

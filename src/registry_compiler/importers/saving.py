@@ -19,6 +19,7 @@ from registry_compiler.importers.merge import overrides_of, unshared, with_opera
 from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.reader import MAX_FILE_BYTES, read
+from registry_compiler.source.secrets import mask_tokens
 from registry_compiler.source.writer import dump, edit
 
 _MCP = {"mcp_http", "mcp_stdio"}
@@ -235,6 +236,11 @@ def _describe(outcome: Outcome, before: Workspace, after: Workspace) -> None:
     for path in outcome.files:
         old = before.files.get(path)
         outcome.verbs[path] = "created" if old is None else "unchanged" if old == after.files[path] else "updated"
+        # In a description or an example it may well be made up, and the text is the source's to decide.
+        known, lines = set((old or b"").splitlines()), (after.files[path] or b"").splitlines()
+        fresh = ((number, line.decode(errors="replace")) for number, line in enumerate(lines, 1) if line not in known)
+        if suspects := [str(number) for number, line in fresh if mask_tokens(line) != line]:
+            outcome.notes.append(f"these lines hold what looks like a token; commit no real one: {listing(suspects)}")
     pairs = [[tool_in(each, outcome.name, name) for each in (before, after)] for name in outcome.environments]
     distinct = {(id(old), id(new)): (old, new) for old, new in pairs if old and new}
     outcome.changes = list({repr(each): each for old, new in distinct.values() for each in compare(old, new)}.values())

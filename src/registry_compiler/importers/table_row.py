@@ -18,11 +18,11 @@ from registry_compiler.importers.draft import (
     well_named,
     without,
 )
-from registry_compiler.importers.wiring import Wiring
+from registry_compiler.importers.wiring import Wiring, holds_secret
 from registry_compiler.model.base import format_time, merge, parse_time
 from registry_compiler.model.guardrails import RISKS, writes
 from registry_compiler.model.tool import COMMAND_TYPES, Adopted, Operation, Tool, ToolFields, host_of
-from registry_compiler.model.wiring import Config
+from registry_compiler.model.wiring import Auth, Config
 from registry_compiler.source import secrets
 
 _IDENTITY = ("id", "version", "created_at", "created_by")
@@ -31,6 +31,7 @@ _DERIVED = ("environment", "updated_at", "deprecated_at", "sunset_at", "sql_poli
 _GROUPS = ("retry_policy", "audit_policy", "network_restrictions", "filesystem_restrictions", "execution_restrictions")
 _ALIASES = {"inputSchema": "input_schema", "outputSchema": "output_schema"}
 _CONFIRMS = "requires_human_confirmation"
+_SECRET_DROPPED = "these keys hold a secret, and were dropped"
 _BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -53,8 +54,9 @@ def fields_of(row: Json, name: str, notes: Notes) -> Json:
     given = well_named(name, _listed(row.get("operations") or []), notes)
     fields["operations"] = [_operation(each, fields["risk_level"], notes) for each in given]
     _settle_risk(fields, given, notes)
-    _settle_groups(fields, notes, is_ours="sql_policy" in row or any("wire_name" in each for each in given))
-    _settle_wiring(fields, name, notes)
+    is_ours = "sql_policy" in row or any("wire_name" in each for each in given)
+    _settle_groups(fields, notes, is_ours=is_ours)
+    _settle_wiring(fields, name, notes, is_ours=is_ours)
     if fields.get("state") == "active":
         del fields["state"]
     elif fields.get("state") == "deprecated" and row.get("sunset_at"):
@@ -86,9 +88,16 @@ def _risk(value: Any) -> str:
 
 def _known(given: Json, model: type[BaseModel], where: str, notes: Notes) -> Json:
     """Other keys become the user's own, so that they stay in sight."""
-    for key in given.keys() - model.model_fields.keys():
-        notes.add("nothing here reads or enforces these, so they were kept with x- in front", f"{where}.{key}")
-    return {key if key in model.model_fields else f"x-{key.removeprefix('x-')}": item for key, item in given.items()}
+    kept = {}
+    for key, value in given.items():
+        if key in model.model_fields:
+            kept[key] = value
+        elif holds_secret(value, key):
+            notes.add(_SECRET_DROPPED, f"{where}.{key}")
+        else:
+            kept[f"x-{key.removeprefix('x-')}"] = value
+            notes.add("nothing here reads or enforces these, so they were kept with x- in front", f"{where}.{key}")
+    return kept
 
 
 def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
@@ -159,8 +168,8 @@ def _settle_groups(fields: Json, notes: Notes, *, is_ours: bool) -> None:
             notes.add("an empty list allows nothing here; delete it if it meant no restriction", key)
 
 
-def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
-    """Wiring stays exactly as it is unless `check` would refuse it."""
+def _settle_wiring(fields: Json, name: str, notes: Notes, *, is_ours: bool) -> None:
+    """Wiring stays as it is unless it holds a secret. In our own export, only what `check` refuses counts as one."""
     runs_command = fields.get("type") in COMMAND_TYPES
     if fields.pop(unused := "endpoint" if runs_command else "command", None):
         notes.add(f"a tool of type {fields.get('type')} has no {unused}, so that was dropped")
@@ -173,7 +182,10 @@ def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
     wiring = Wiring(name, notes)
 
     def leaks(*values: Any) -> bool:
-        return bool(list(secrets.find(list(values), variables)))
+        return bool(list(secrets.find(list(values), variables))) if is_ours else holds_secret([*values], "", variables)
+
+    if isinstance(config.get("auth"), dict):
+        config["auth"] = _known(config["auth"], Auth, "config.auth", notes)
 
     if words := as_list(fields.get("command")):
         fields["command"], config["args"] = words[0], words[1:] + as_list(config.get("args"))
@@ -182,13 +194,12 @@ def _settle_wiring(fields: Json, name: str, notes: Notes) -> None:
         wiring.command([command, *arguments], {})
     if "endpoint" in fields and leaks(fields["endpoint"]):
         wiring.url(str(fields["endpoint"]), {})
-    if leaks(config.get("env")):
-        wiring.environment({key: str(value) for key, value in as_map(config.pop("env")).items()})
-    if leaks(config.get("headers")):
-        wiring.headers({key: str(value) for key, value in as_map(config.pop("headers")).items()})
+    for key, take in (("env", wiring.environment), ("headers", wiring.headers)):
+        if leaks(as_map(config.get(key))):
+            take({each: str(value) for each, value in config.pop(key).items()})
     for key in [key for key in config if key not in Config.model_fields and leaks({key: config[key]})]:
         del config[key]
-        notes.add("these keys of config hold a secret, and were dropped", key)
+        notes.add(_SECRET_DROPPED, f"config.{key}")
     fields |= {key: wiring.fields[key] for key in ("command", "endpoint") if key in wiring.fields}
     fields["config"] = merge(config, wiring.fields.get("config", {}))
     if added := [each for each in wiring.fields.get("required_env_vars", ()) if each not in variables]:

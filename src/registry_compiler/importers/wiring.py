@@ -4,8 +4,9 @@ import base64
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit
 
 from registry_compiler.diagnostics import RegistryError
@@ -24,11 +25,27 @@ _SECRET_NAME = re.compile(
 _OPAQUE = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{20,}")
 _HARMLESS = re.compile(r"(?i)true|false|yes|no|on|off|none|[0-9]{0,4}|[/~.][\w ./-]*\.\w+")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
+# A short name that `check` lets pass, then a value with a digit that is no path, reference or variable's name.
+_KEYED_CODE = re.compile(
+    r"""(?i:(?<![a-z0-9])(?:key|pass|pw|auth|jwt))["']?(?:=|: ?)["']?(?![/~.]|[A-Z][A-Z0-9]*_[A-Z0-9_]+\b)"""
+    r"""(?=[^\s"'&,;${]{0,200}[0-9])[^\s"'&,;${]{6}"""
+)
+
+
+def holds_secret(value: Any, name: str = "", variables: Collection[str] = ()) -> bool:
+    """Whether JSON data has one anywhere. `name` is the key or flag that it follows."""
+    if isinstance(value, dict):
+        return any(holds_secret(item, key, variables) for key, item in value.items())
+    if isinstance(value, list):
+        is_flag = [str(item).startswith("-") for item in value]
+        flags = [name, *(item if is_flag[at] and "=" not in item else name for at, item in enumerate(map(str, value)))]
+        return any(holds_secret(item, "" if is_flag[at] else flags[at], variables) for at, item in enumerate(value))
+    return bool(list(secrets.find(value, variables, name=name)) or _KEYED_CODE.search(f"{name}={value}"))
 
 
 def is_secret(name: str, value: str) -> bool:
     """Wider than what `check` refuses: a needless variable costs a minute, and a committed secret far more."""
-    if list(secrets.find(value, (), name=name)):
+    if holds_secret(value, name):
         return True
     named = secrets.names_secret(name) or (len(value) >= 8 and _SECRET_NAME.search(name))
     return bool(named or _OPAQUE.search(value)) and not _HARMLESS.fullmatch(value)
@@ -67,6 +84,8 @@ class Wiring:
                 raise RegistryError("a variable's name is not letters, digits and _", "write NAME, or NAME=value")
             if value is None or _REFERENCE.search(value):
                 self._need(name, _expanded(value or ""))
+                if value not in (None, f"${{{name}}}", f"${{env:{name}}}"):
+                    self.notes.add("a file cannot build one variable from others, so set these in full", name)
             elif is_secret(name, value) or (not value and is_secret(name, "any value")):
                 self.take(name, value)
             else:
@@ -122,6 +141,9 @@ class Wiring:
         """The word as sh should read it, if a part of it must come from a variable."""
         flag = previous if previous.startswith("-") and "=" not in previous and not word.startswith("-") else ""
         assigned = re.match(r"(-{0,2}[A-Za-z_][\w.-]*)(?:=|: ?(?!//))(?i:bearer +)?", word)
+        # A script or a connection string only begins with an assignment.
+        if re.match(r"\w+=.*[\s;]", word):
+            assigned = None
         name, start = (assigned[1], assigned.end()) if assigned else (flag, 0)
         value = word[start:]
         if _REFERENCE.search(value) and not any(secrets.spans(_REFERENCE.sub("${X}", word))):
@@ -132,7 +154,7 @@ class Wiring:
             return "".join([*parts, _quoted(word[end:])])
         # Without a name to go by, a long code is more often a digest or a path than a key.
         is_named = is_secret(name, "any value") and is_secret(name, value)
-        if not (is_named or list(secrets.find([previous, word] if flag else [word], ()))):
+        if not (is_named or holds_secret(word, flag)):
             return None
         own = name if assigned and re.fullmatch("[A-Z][A-Z0-9_]*", name) else None
         variable = self.take(own or variable_from(self.tool, name or f"argument_{position}"), _expanded(value) or "")
