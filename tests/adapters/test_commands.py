@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,18 @@ async def test_failures_say_what_happened(call):
         == "UPSTREAM_ERROR: the command's folder /no/such does not exist"
     )
     assert (await call(cli("yes"))).startswith("RESULT_TOO_LARGE")
+
+
+async def test_a_fast_writer_is_not_read_past_the_limit(call):
+    """Such a writer can outrun a cancellation, though not every time."""
+    peaks = []
+    for _ in range(50):
+        tracemalloc.start()
+        text = await call(cli("cat", "/dev/zero"))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert text.startswith("RESULT_TOO_LARGE")
+    assert max(peaks) < 3 << 20
 
 
 async def test_a_timeout_ends_the_command_and_its_children(call, tmp_path):

@@ -66,6 +66,7 @@ async def run(call: Call) -> CallToolResult:
                 output += chunk
                 if len(output) > target.result_limit:
                     readers.cancel_scope.cancel()
+                    break  # a read is not cancelled while data keeps coming
         if len(output) > target.result_limit:
             raise too_large(target.result_limit)
         status = await process.wait()
