@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import jsonschema_rs
 
@@ -68,6 +69,17 @@ def fits(pattern: str, value: str | None) -> bool:
     """Whether the whole value matches."""
     whole = matcher(f"^(?:{pattern})$")
     return whole is not None and whole.is_valid(value)
+
+
+def along(node: Any, pointer: str) -> list[Any]:
+    """`node`, then each value on the way to the one that a reference's JSON Pointer names. Raises LookupError."""
+    way = [node]
+    try:
+        for step in unquote(pointer).split("/")[1:]:
+            way.append(way[-1][int(step) if isinstance(way[-1], list) else step.replace("~1", "/").replace("~0", "~")])
+    except (ValueError, TypeError) as error:
+        raise LookupError(pointer) from error
+    return way
 
 
 def subschemas(schema: Any, at: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote, urldefrag, urljoin
+from urllib.parse import urldefrag, urljoin
 
 from registry_compiler.changes.schemas.meanings import number
 from registry_compiler.changes.schemas.spelling import canonical, key
@@ -19,7 +19,7 @@ from registry_compiler.changes.schemas.terms import (
     reachable,
 )
 from registry_compiler.changes.schemas.unevaluated import unevaluated_items, unevaluated_properties
-from registry_compiler.schema import dialect, subschemas
+from registry_compiler.schema import along, dialect, subschemas
 
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = {"minimum": "minimum", "exclusiveMinimum": "minimum", "maximum": "maximum", "exclusiveMaximum": "maximum"}
@@ -163,9 +163,9 @@ class _Reader:
         if rivals:
             return self.opaque(word)
         schema, base = self.names[f"{resource}#{anchor}"]
-        for step in unquote(fragment).split("/")[1:]:
-            base = self.base_within(schema, base)
-            schema = schema[int(step) if isinstance(schema, list) else step.replace("~1", "/").replace("~0", "~")]
+        *outers, schema = along(schema, fragment)
+        for outer in outers:
+            base = self.base_within(outer, base)
         return self.term(schema, base)
 
     def index(self) -> dict[str, tuple[Any, str]]:

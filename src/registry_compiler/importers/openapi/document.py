@@ -11,6 +11,7 @@ from urllib.parse import unquote, urljoin
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text
 from registry_compiler.importers.inputs import read_document
+from registry_compiler.schema import along
 
 MAX_HOPS = 32
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
@@ -47,9 +48,8 @@ class Document:
         file, _, pointer = reference.partition("#")
         node = self._file(file)
         try:
-            for step in unquote(pointer).split("/")[1:]:
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, ValueError, TypeError):
+            node = along(node, pointer)[-1]
+        except LookupError:
             return None
         return node if not pointer or pointer.startswith("/") else None
 

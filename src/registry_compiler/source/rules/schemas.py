@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
 
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
 from registry_compiler.model.tool import Tool, slug_of, wire_name
-from registry_compiler.schema import SchemaError, compile_schema, fits, matcher, subschemas
+from registry_compiler.schema import SchemaError, along, compile_schema, fits, matcher, subschemas
 
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _PATTERN_FIX = "correct it; patterns run in linear time, so they have no look-around and no back-references"
@@ -98,12 +98,8 @@ def _resolves(target: str, resources: list[Any], anchors: set[str]) -> bool:
     if not fragment.startswith("/"):
         return bool(resources) and (not fragment or fragment in anchors)
     for node in resources:
-        try:
-            for step in unquote(fragment).split("/")[1:]:
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, ValueError, TypeError):
-            continue
-        return isinstance(node, dict | bool)
+        with suppress(LookupError):
+            return isinstance(along(node, fragment)[-1], dict | bool)
     return False
 
 
