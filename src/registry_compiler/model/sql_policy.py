@@ -70,6 +70,9 @@ class SqlPolicy(Model):
     profiles: list[SqlProfile]
     """The connections, by name."""
 
+    def reading_only(self) -> Self:
+        return self.model_copy(update={"statements": [word for word in self.statements if word in READING_STATEMENTS]})
+
     def stricter(self, other: Self) -> Self:
         others = {profile.profile: profile for profile in other.profiles}
         return self.model_copy(

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.manifest import BindingRow, CredentialRow, ToolRow
-from registry_compiler.model.sql_policy import READING_STATEMENTS, SqlPolicy
+from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.model.tool import host_of
 from registry_compiler.model.wiring import Config, fill
 from registry_compiler.runtime.rows import Action, Major, Raw, Rows, Unreadable, parse
@@ -47,8 +47,7 @@ class Grant:
     def __init__(self, tool: ToolRow, action: Action, binding: BindingRow, credential: CredentialRow | None) -> None:
         if tool.sql_policy is not None and not writes(action.row.risk_level):
             # One policy serves all of a tool's operations, and a reading one must not be a way round approval.
-            reading = [word for word in tool.sql_policy.statements if word in READING_STATEMENTS]
-            tool = tool.model_copy(update={"sql_policy": tool.sql_policy.model_copy(update={"statements": reading})})
+            tool = tool.model_copy(update={"sql_policy": tool.sql_policy.reading_only()})
         self.tool, self.action, self.binding, self.credential = tool, action, binding, credential
         self.needs_approval = binding.accessClass == "write" and binding.approval != "none"
         self.rate_limit = binding.constraints.rateLimitPerHour

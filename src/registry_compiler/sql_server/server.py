@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from registry_compiler import __version__
 from registry_compiler.diagnostics import printable
-from registry_compiler.model.sql_policy import META_KEY, READING_STATEMENTS, SqlPolicy
+from registry_compiler.model.sql_policy import META_KEY, SqlPolicy
 from registry_compiler.sql.guard import approve
 from registry_compiler.sql.words import NotAllowed
 from registry_compiler.sql_server.database import QueryFailed, run
@@ -45,8 +45,7 @@ def _policy(meta: Mapping[str, Any]) -> SqlPolicy:
         raise NotAllowed("the call's SQL policy cannot be read; run the same version as the gateway") from None
     if len(policy.profiles) != 1:
         raise NotAllowed("the call's SQL policy must hold exactly one profile")
-    reading = [kind for kind in policy.statements if kind in READING_STATEMENTS]
-    return policy.model_copy(update={"statements": reading, "reject_multi_statement": True})
+    return policy.reading_only().model_copy(update={"reject_multi_statement": True})
 
 
 async def _query(arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str, Any]:
