@@ -80,12 +80,13 @@ def _tally(drifts: list["Drift"]) -> str:
 
 
 def _as_json(drift: "Drift", registry: Path) -> dict[str, Any]:
-    fields = ("rule", "bump", "operation", "message", "witness", "access")
+    from registry_compiler.report.plan import change_as_json
+
     return {
         "technical_name": drift.name,
         "environments": drift.environments,
         "file": (registry / drift.path).as_posix(),
         "error": drift.error and str(drift.error),
-        "changes": [{name: getattr(change, name) for name in fields} for change in drift.changes],
+        "changes": list(map(change_as_json, drift.changes)),
         "notes": drift.notes,
     }

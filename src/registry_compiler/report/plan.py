@@ -60,12 +60,13 @@ def as_text(plan: Plan) -> str:
     return "\n\n".join([*parts, "\n".join(map(printable, context))])
 
 
+def change_as_json(change: Change) -> dict[str, Any]:
+    return {name: getattr(change, name) for name in ("rule", "bump", "operation", "message", "witness", "access")}
+
+
 def as_json(plan: Plan) -> dict[str, Any]:
     def entry(impact: Impact, *names: str) -> dict[str, Any]:
-        changes = [
-            {name: getattr(change, name) for name in ("rule", "bump", "operation", "message", "witness", "access")}
-            for change in impact.changes
-        ]
+        changes = list(map(change_as_json, impact.changes))
         return {name: getattr(impact, name) for name in (*names, "access")} | {"changes": changes}
 
     tool = ("technical_name", "environment", "old_version", "new_version", "bump", "old_state", "new_state")
