@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from registry_compiler.source.reader import Flaw, read
+from registry_compiler.source.reader import Flaw, has_json_name, read
 
 # Below this many files a second process costs more than it saves.
 WORTHWHILE = 200
@@ -50,6 +50,6 @@ def _from_child(source: Source) -> Iterator[tuple[str, bytes | None, Any]]:
 
 def _data(path: str, data: bytes | None) -> Any:
     with suppress(Flaw):
-        value, flaws = read(data or b"", is_json=path.lower().endswith(".json"))
+        value, flaws = read(data or b"", is_json=has_json_name(path))
         return None if flaws else value
     return None

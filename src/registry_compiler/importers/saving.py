@@ -18,7 +18,7 @@ from registry_compiler.importers.draft import Draft, Json, as_map, new_file, one
 from registry_compiler.importers.merge import overrides_of, unshared, with_operations, with_wiring
 from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.source.parse import Parsed
-from registry_compiler.source.reader import MAX_FILE_BYTES, read
+from registry_compiler.source.reader import MAX_FILE_BYTES, has_json_name, read
 from registry_compiler.source.secrets import mask_tokens
 from registry_compiler.source.writer import dump, edit
 
@@ -73,7 +73,7 @@ def files_of(workspace: Workspace, name: str) -> list[Parsed]:
 
 
 def data_of(workspace: Workspace, path: str) -> Json:
-    return unshared(as_map(read(workspace.files[path] or b"", is_json=path.lower().endswith(".json"))[0]))
+    return unshared(as_map(read(workspace.files[path] or b"", is_json=has_json_name(path))[0]))
 
 
 def tool_in(workspace: Workspace, name: str, environment: str) -> Tool | None:
@@ -158,7 +158,7 @@ def _free_path(workspace: Workspace, name: str, environment: str, taken: set[str
 
 def content(workspace: Workspace, path: str, data: Json) -> bytes:
     if (original := workspace.files.get(path)) is not None:
-        written = edit(original, ordered(data), is_json=path.lower().endswith(".json"))
+        written = edit(original, ordered(data), is_json=has_json_name(path))
     else:
         has_schema = path.startswith("tools/") and (workspace.root / "../schemas/tool.schema.json").exists()
         written = dump(data, comment="yaml-language-server: $schema=../../schemas/tool.schema.json" * has_schema)

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from registry_compiler.diagnostics import Diagnostic, Finding, KeyPath, Rule
-from registry_compiler.source.reader import MAX_FILE_BYTES, Flaw, as_yaml, decode
+from registry_compiler.source.reader import MAX_FILE_BYTES, Flaw, as_yaml, decode, has_json_name
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Document:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self.is_json = path.lower().endswith(".json")
+        self.is_json = has_json_name(path)
         self._children: dict[int, dict[str, tuple[Any, Any]]] = {}
 
     @cached_property

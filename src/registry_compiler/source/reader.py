@@ -63,6 +63,10 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
+def has_json_name(path: str) -> bool:
+    return path.lower().endswith(".json")
+
+
 def read(data: bytes, *, is_json: bool = False) -> tuple[Any, list[Flaw]]:
     """The data, and the flaws that did not stop the reading. Raises the Flaw that does."""
     if len(data) > MAX_FILE_BYTES:
