@@ -147,7 +147,7 @@ class _Judge:
         if tool.disabled_operations:
             yield from origin.run(rules.unknown_disabled_operation, tool, everywhere)
         if tool.state == "disabled":
-            yield from origin.run(rules.missing_state_reason, tool, [entry])
+            yield from origin.run(rules.missing_state_reason, tool, entry)
         if len(entry.rows) > 1:
             yield from origin.run(rules.previous_version_unreachable, tool, entry)
 

@@ -90,9 +90,9 @@ def rewiring(check: Check[[Tool]]) -> Check[[Entry]]:
 
 
 @rule("missing-state-reason", Severity.ERROR)
-def missing_state_reason(tool: Tool, entries: list[Entry]) -> Iterator[Finding]:
+def missing_state_reason(tool: Tool, entry: Entry) -> Iterator[Finding]:
     """Callers get no migration window, so they and the reviewer are owed the reason."""
-    if tool.state == "disabled" and not (tool.state_reason or "").strip() and any(e.rows[-1].abrupt for e in entries):
+    if tool.state == "disabled" and not (tool.state_reason or "").strip() and entry.rows[-1].abrupt:
         fix = "add state_reason, or use state: deprecated to give callers a window"
         yield Finding("the tool goes straight from active to disabled with no reason", ("state",), fix)
 
