@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-import registry_compiler.ledger.judge  # noqa: F401 (importing it declares every rule)
+import registry_compiler.rules  # noqa: F401 (importing it declares every rule)
 from registry_compiler.changes import facets
 from registry_compiler.cli import main
 from registry_compiler.diagnostics import RULES

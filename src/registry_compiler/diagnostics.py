@@ -1,10 +1,11 @@
 """Findings about a registry, the rules that make them, and every exception that a user can meet."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
-from inspect import cleandoc
+from inspect import cleandoc, signature
 from typing import Generic, ParamSpec
 
 KeyPath = tuple[str | int, ...]
@@ -61,22 +62,39 @@ RULES: dict[str, Rule] = {}
 
 @dataclass(frozen=True)
 class Check(Generic[P]):
-    """A rule with its logic."""
+    """A rule with its logic. The type of the function's parameter says what it reads, and so when it runs.
+
+    `fatal`: no runtime could serve a tool that fails it, so its file counts as unreadable, in past commits too.
+    `rewired`: it also judges the wiring that `previous_versions` gives to older majors.
+    """
 
     rule: Rule
     find: Callable[P, Iterator[Finding]]
+    fatal: bool = False
+    rewired: bool = False
+
+    def __post_init__(self) -> None:
+        subjects = list(signature(self.find).parameters.values())
+        if len(subjects) == 1:
+            CHECKS[subjects[0].annotation].append(self)
 
     def also(self, find: Callable[Q, Iterator[Finding]]) -> "Check[Q]":
-        """The same rule, applied to something else."""
+        """Apply the same rule to another kind of subject."""
         return Check(self.rule, find)
 
 
-def rule(id: str, severity: Severity, *, policy: bool = False) -> Callable[[Callable[P, Iterator[Finding]]], Check[P]]:
+# The type of subject that a check reads → every such check. Defining a check adds it.
+CHECKS: defaultdict[type, list[Check[...]]] = defaultdict(list)
+
+
+def rule(
+    id: str, severity: Severity, *, policy: bool = False, fatal: bool = False, rewired: bool = False
+) -> Callable[[Callable[P, Iterator[Finding]]], Check[P]]:
     """Declare a rule whose reason is the function's docstring. Every warning is a policy rule."""
 
     def declare(find: Callable[P, Iterator[Finding]]) -> Check[P]:
         reason = " ".join(cleandoc(find.__doc__ or "").split())
-        return Check(Rule(id, severity, reason, policy or severity is Severity.WARNING), find)
+        return Check(Rule(id, severity, reason, policy or severity is Severity.WARNING), find, fatal, rewired)
 
     return declare
 

@@ -7,7 +7,7 @@ from registry_compiler.adapters.runner import open_runner
 from registry_compiler.model.binding import Credential
 from registry_compiler.model.tool import Tool
 from support import tool
-from upstreams import api, closed_url  # noqa: F401
+from support.upstreams import api, closed_url  # noqa: F401
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import need, operation
-from upstreams import eventually
+from support.upstreams import eventually
 
 pytestmark = pytest.mark.anyio
 CLOSED = {"filesystem_restrictions": {"read_allowlist": [], "write_allowlist": []}}

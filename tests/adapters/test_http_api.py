@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 from registry_compiler.adapters.runner import pause
 from registry_compiler.model.wiring import RetryPolicy
 from support import operation
-from upstreams import WEBHOOK_SECRET, running_api
+from support.upstreams import WEBHOOK_SECRET, running_api
 
 pytestmark = pytest.mark.anyio
 KEY = "key/with+odd=characters"

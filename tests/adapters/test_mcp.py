@@ -10,7 +10,7 @@ import pytest
 
 from registry_compiler.model.wiring import Config
 from support import operation
-from upstreams import PROBE, probe_over_http
+from support.upstreams import PROBE, probe_over_http
 
 pytestmark = pytest.mark.anyio
 OPERATIONS = [operation(name) for name in ("report", "crash", "hang", "big", "fail", "raw")]

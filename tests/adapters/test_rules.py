@@ -1,7 +1,8 @@
 import pytest
 
+from registry_compiler.diagnostics import CHECKS
 from registry_compiler.model.tool import Tool
-from registry_compiler.source.rules.adapters import CHECKS
+from registry_compiler.rules import adapters
 from support import operation, tool
 
 CLI = {"type": "cli", "transport": "command", "command": "git", "endpoint": None}
@@ -14,7 +15,8 @@ def uses(**wiring):
 
 def findings(fields):
     made = Tool.model_validate(tool(environment=None, **fields))
-    return [f"{check.rule.id}: {found.message}; {found.fix}" for check in CHECKS for found in check.find(made)]
+    checks = [check for check in CHECKS[Tool] if check.find.__module__ == adapters.__name__]
+    return [f"{check.rule.id}: {found.message}; {found.fix}" for check in checks for found in check.find(made)]
 
 
 @pytest.mark.parametrize(

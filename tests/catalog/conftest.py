@@ -1,1 +1,1 @@
-from browsers import browser, page  # noqa: F401 (fixtures)
+from support.browsers import browser, page  # noqa: F401 (fixtures)

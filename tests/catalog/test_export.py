@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from publisher import Publisher, binding_row, credential_row, day, op, tool_row
 from registry_compiler.exports.catalog.timeline import timeline_of
 from registry_compiler.model.manifest import Manifest
 from support import Repo, binding, operation, run, tool
+from support.publisher import Publisher, binding_row, credential_row, day, op, tool_row
 
 
 def export(manifest, key, out, *more, now="2026-01-02"):

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from browsers import MARKUP, assert_fits, assert_inert, tab
-from publisher import Publisher, binding_row, credential_row, day, op, tool_row
 from support import run
+from support.browsers import MARKUP, assert_fits, assert_inert, tab
+from support.publisher import Publisher, binding_row, credential_row, day, op, tool_row
 
 
 def site(folder, *args, **fields):

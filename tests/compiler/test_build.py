@@ -176,10 +176,10 @@ def test_reading_in_a_second_process_changes_nothing_even_if_it_dies(two_majors,
     script = f"""
 import itertools, os
 from registry_compiler.cli import main
-from registry_compiler.compiler import ahead
-calls, data = itertools.count(), ahead._data
-ahead.WORTHWHILE, os.cpu_count = 1, lambda: 2
-ahead._data = lambda *args: os.write(1, b"child ") and (os._exit(1) if next(calls) == {dies_after} else data(*args))
+from registry_compiler.compiler import prefetch
+calls, data = itertools.count(), prefetch._data
+prefetch.WORTHWHILE, os.cpu_count = 1, lambda: 2
+prefetch._data = lambda *args: os.write(1, b"child ") and (os._exit(1) if next(calls) == {dies_after} else data(*args))
 main(["build", "--now", "{NOW}", "--out", "ahead"])
 """
     assert "child" in subprocess.check_output([sys.executable, "-c", script], cwd=two_majors.path, text=True)

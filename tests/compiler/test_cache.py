@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from registry_compiler.compiler import baseline, workspace
-from released import BROKEN, FILE, Team
 from support import PROGRAM, binding, operation, run, tool
+from support.released import BROKEN, FILE, Team
 
 NOW = "2026-02-10"
 
@@ -66,8 +66,8 @@ def test_results_are_the_same_warm_resumed_and_cold(busy, tmp_path):
 def test_a_warm_plan_parses_only_what_it_needs_and_still_sees_a_collision(busy, monkeypatch):
     busy.commit({"tools/t7.yaml": tool("t7", operations=[operation("a__search")])})
     busy.run("plan", "--now", NOW)
-    parsed, parse = [], workspace.parse
-    monkeypatch.setattr(workspace, "parse", lambda path, *rest: parsed.append(path) or parse(path, *rest))
+    parsed, parse = [], workspace.load_file
+    monkeypatch.setattr(workspace, "load_file", lambda path, *rest: parsed.append(path) or parse(path, *rest))
     output = busy.write({"tools/new.yaml": tool("t7__a")}).run("plan", "--now", NOW).stdout
     assert "wire-name-collision" in output
     assert "unknown-config-key" in output

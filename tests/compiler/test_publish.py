@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from registry_compiler.git import releases
-from released import BROKEN, FILE, Team
 from support import PROGRAM, binding, run, tool
+from support.released import BROKEN, FILE, Team
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from released import BROKEN, FILE, Team
 from support import PROGRAM, ROOT, Repo, need, run, tool
+from support.released import BROKEN, FILE, Team
 
 WORKFLOWS = ROOT / ".github" / "workflows"
 # Keeps comments in a file, and answers the three calls that the workflow makes.

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from browsers import browser, page  # noqa: F401 (fixtures)
-from registry_compiler.editor.server import Server
+from registry_compiler.editor.server import EditorServer
 from registry_compiler.editor.tree import Folder
 from support import operation, tool
+from support.browsers import browser, page  # noqa: F401 (fixtures)
 
 CREDENTIALS = {"acme": "00000000-0000-0000-0000-0000000000c1", "globex": "00000000-0000-0000-0000-0000000000d1"}
 
@@ -29,7 +29,7 @@ def repo(repo):
 
 @pytest.fixture(scope="module")
 def server():
-    server = Server(None, 0)
+    server = EditorServer(None, 0)
     thread = threading.Thread(target=server.run)
     thread.start()
     yield server

@@ -4,8 +4,8 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from browsers import MARKUP, assert_fits, assert_inert, tab
 from support import PROGRAM, ROOT, Repo, binding, operation, tool
+from support.browsers import MARKUP, assert_fits, assert_inert, tab
 
 
 def press(page, name):

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from postgres import postgres_url  # noqa: F401
-from publisher import CREDENTIAL, OTHER_KEY, START, Publisher, binding_row, day, op, tool_row
 from support import PROGRAM, ROOT, run
+from support.postgres import postgres_url  # noqa: F401
+from support.publisher import CREDENTIAL, OTHER_KEY, START, Publisher, binding_row, day, op, tool_row
 
 psycopg = pytest.importorskip("psycopg")
 PAGE = (ROOT / "docs" / "postgres-export.md").read_text(encoding="utf-8")

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from gateways import Site
-from postgres import new_database
-from upstreams import api  # noqa: F401
+from support.gateways import Site
+from support.postgres import new_database
+from support.upstreams import api  # noqa: F401
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import anyio
 import pytest
 from mcp.types import ElicitResult, InputRequiredResult, ToolListChangedNotification
 
-from gateways import answering, from_now, said
-from publisher import CREDENTIAL, binding_row, op
-from upstreams import PROBE
+from support.gateways import answering, from_now, said
+from support.publisher import CREDENTIAL, binding_row, op
+from support.upstreams import PROBE
 
 pytestmark = pytest.mark.anyio
 OK = '{"ok": true}'

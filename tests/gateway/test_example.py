@@ -11,10 +11,10 @@ import httpx2
 import pytest
 from standardwebhooks import Webhook
 
-from gateways import over_http, request_id, said
-from reporting import reporting_url
 from support import PROGRAM, ROOT, Repo, need
-from upstreams import WEBHOOK_SECRET, probe_over_http
+from support.gateways import over_http, request_id, said
+from support.reporting import reporting_url
+from support.upstreams import WEBHOOK_SECRET, probe_over_http
 
 pytestmark = pytest.mark.anyio
 SCOPES = "code.read orders.read orders.write reports.read support.notify"

@@ -9,9 +9,9 @@ from standardwebhooks import Webhook
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-from publisher import CREDENTIAL, binding_row, op
 from registry_compiler.gateway.inbound import Inbound
-from upstreams import WEBHOOK_SECRET
+from support.publisher import CREDENTIAL, binding_row, op
+from support.upstreams import WEBHOOK_SECRET
 
 pytestmark = pytest.mark.anyio
 EVENT = {"type": "paid", "data": {"q": "7"}}

@@ -12,10 +12,10 @@ import pytest
 from mcp import MCPError
 from standardwebhooks import Webhook
 
-from gateways import INITIALIZE, over_http, said, token
-from publisher import CREDENTIAL, binding_row, op
 from support import PROGRAM, need
-from upstreams import WEBHOOK_SECRET
+from support.gateways import INITIALIZE, over_http, said, token
+from support.publisher import CREDENTIAL, binding_row, op
+from support.upstreams import WEBHOOK_SECRET
 
 pytestmark = pytest.mark.anyio
 NUMBER = {"type": "object", "properties": {"n": {"type": ["number", "null"], "maximum": 5}}}

@@ -12,11 +12,11 @@ import httpx2
 import pytest
 from mcp.types import ToolListChangedNotification
 
-from gateways import AUDIENCE, INITIALIZE, ISSUER, answering, from_now, over_http, request_id, said, token
-from postgres import new_database
-from publisher import OTHER_KEY, binding_row, envelope, op, payload
 from support import PROGRAM, need, run
-from upstreams import PROBE, eventually
+from support.gateways import AUDIENCE, INITIALIZE, ISSUER, answering, from_now, over_http, request_id, said, token
+from support.postgres import new_database
+from support.publisher import OTHER_KEY, binding_row, envelope, op, payload
+from support.upstreams import PROBE, eventually
 
 pytestmark = pytest.mark.anyio
 OK = '{"ok": true}'

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from gateways import request_id, said
-from publisher import CREDENTIAL, binding_row
 from registry_compiler.gateway import audit, store
 from registry_compiler.gateway.limiter import StoreLimiter
 from registry_compiler.model.guardrails import AuditPolicy
 from support import run
+from support.gateways import request_id, said
+from support.publisher import CREDENTIAL, binding_row
 
 pytestmark = pytest.mark.anyio
 OK = '{"ok": true}'

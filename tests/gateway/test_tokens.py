@@ -5,10 +5,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
-from gateways import AUDIENCE, ISSUER, token
-from publisher import KEY
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.gateway.tokens import Tokens
+from support.gateways import AUDIENCE, ISSUER, token
+from support.publisher import KEY
 
 pytestmark = pytest.mark.anyio
 

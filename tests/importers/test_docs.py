@@ -2,8 +2,8 @@ import re
 import shlex
 import subprocess
 
-from postgres import postgres_url  # noqa: F401
 from support import ROOT, need
+from support.postgres import postgres_url  # noqa: F401
 
 TABLE = """CREATE TABLE tools AS SELECT 'legacy' technical_name, 'Legacy' visible_name, 'cli' "type", 'true' command,
     'command' transport, 'READ_ONLY' risk_level, 1000 timeout_ms, 'prod' environment, '{}'::text[] required_scopes"""

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support import corpus, need
-from upstreams import api, closed_url  # noqa: F401
+from support.upstreams import api, closed_url  # noqa: F401
 
 SECRET = "ghp_" + "a1B2" * 9
 

@@ -11,7 +11,7 @@ from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.importers.saving import tool_in
 from registry_compiler.schema import compile_schema
 from support import corpus
-from upstreams import api  # noqa: F401
+from support.upstreams import api  # noqa: F401
 
 TEXT = {"type": "string"}
 WORDS = {"type": "array", "items": TEXT}

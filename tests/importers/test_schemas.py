@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from registry_compiler.importers.schemas import input_schema
+from registry_compiler.rules.loading import load_file
 from registry_compiler.schema import compile_schema
-from registry_compiler.source.parse import parse
 from registry_compiler.source.writer import dump
 from support import tool
 
@@ -20,7 +20,7 @@ def mended(schema):
     notes, before = [], copy.deepcopy(schema)
     result = input_schema(schema, notes.append)
     assert repr(schema) == repr(before)
-    assert parse("tools/a.yaml", dump(tool(operations=[{"name": "a", "input_schema": result}]))).problems == []
+    assert load_file("tools/a.yaml", dump(tool(operations=[{"name": "a", "input_schema": result}]))).problems == []
     return result, "\n".join(notes)
 
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from postgres import new_database
 from support import ROOT, Repo, need, operation, run, tool
+from support.postgres import new_database
 
 ENVIRONMENTS = ("dev", "staging", "prod")
 DUMPS = {

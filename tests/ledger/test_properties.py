@@ -10,7 +10,7 @@ from registry_compiler.changes import facets
 from registry_compiler.changes.tools import compare
 from registry_compiler.ledger import payload
 from registry_compiler.ledger.advance import advance
-from registry_compiler.ledger.entry import Entry, Step
+from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.guardrails import RISKS
 from registry_compiler.model.manifest import ToolRow
@@ -94,7 +94,7 @@ def assert_no_looser(old, new):
 @settings(max_examples=150)
 @given(st.lists(STEP, min_size=4, max_size=10))
 def test_versions_never_fall_each_names_one_contract_and_no_deprecated_row_is_looser(steps):
-    entry, versions, contracts, retired = Entry(), {}, {}, set()
+    entry, versions, contracts, retired = ToolHistory(), {}, {}, set()
     for arguments in walk(steps):
         entry = advance(entry, *arguments)
         rows = [ToolRow.model_validate(row) for row in written(entry)["tools"]]
@@ -116,7 +116,7 @@ def test_versions_never_fall_each_names_one_contract_and_no_deprecated_row_is_lo
 @settings(max_examples=150)
 @given(st.lists(STEP, min_size=4, max_size=10))
 def test_a_release_holds_the_whole_ledger_and_repeating_a_step_changes_nothing(steps):
-    direct = released = Entry()
+    direct = released = ToolHistory()
     for tool_now, bindings, step in walk(steps):
         majors = {row.major for row in direct.rows}
         bindings = {key: each for key, each in bindings.items() if each.major is None or each.major in majors}

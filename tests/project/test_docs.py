@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from released import BROKEN, FILE, Team
 from support import PROGRAM, ROOT
+from support.released import BROKEN, FILE, Team
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from publisher import Publisher
+from support.publisher import Publisher
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from publisher import binding_row, op, tool_row
+from support.publisher import binding_row, op, tool_row
 
 SECRET = "hunter2"
 

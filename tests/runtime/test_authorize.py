@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from publisher import CREDENTIAL, START, Publisher, binding_row, credential_row, day, op, tool_row
 from registry_compiler.model.tool import wire_name
 from registry_compiler.runtime import Code
+from support.publisher import CREDENTIAL, START, Publisher, binding_row, credential_row, day, op, tool_row
 
 READ, WRITE = binding_row(), binding_row(access="write")
 OLD = tool_row(state="deprecated", sunset_at=day(10), operations=[op(), op("legacy")])

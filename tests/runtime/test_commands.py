@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from mcp.types import ListToolsResult
 
-from publisher import KEY, OTHER_KEY, binding_row, day, op, payload, tool_row
 from support import ROOT, corpus, need, run
+from support.publisher import KEY, OTHER_KEY, binding_row, day, op, payload, tool_row
 
 OLD = tool_row(state="deprecated", sunset_at=day(10))
 

@@ -2,8 +2,8 @@ import json
 import subprocess
 import sys
 
-from publisher import CREDENTIAL, binding_row, day, envelope, op, payload, tool_row
 from registry_compiler.runtime import ManifestError
+from support.publisher import CREDENTIAL, binding_row, day, envelope, op, payload, tool_row
 
 CAPPED = """
 import resource, sys

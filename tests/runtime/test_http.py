@@ -7,9 +7,9 @@ from threading import Thread
 
 import pytest
 
-from publisher import OTHER_KEY
 from registry_compiler import signing
 from registry_compiler.runtime import ManifestError
+from support.publisher import OTHER_KEY
 
 
 class Handler(BaseHTTPRequestHandler):

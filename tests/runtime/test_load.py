@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from publisher import KEY, OTHER_KEY, START, binding_row, credential_row, day, envelope, payload, tool_row
 from registry_compiler import runtime, signing
 from registry_compiler.runtime import ManifestError, trust
 from registry_compiler.runtime.loading import read_manifest
+from support.publisher import KEY, OTHER_KEY, START, binding_row, credential_row, day, envelope, payload, tool_row
 
 PEM = signing.public_pem(KEY.public_key())
 OTHER_PEM = signing.public_pem(OTHER_KEY.public_key())

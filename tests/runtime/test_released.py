@@ -10,8 +10,8 @@ import pytest
 
 from registry_compiler import signing
 from registry_compiler.runtime import ManifestError, Registry
-from released import FILE, Team
 from support import binding, operation, payload_of, run, tool
+from support.released import FILE, Team
 
 CREDENTIAL = "00000000-0000-0000-0000-0000000000C1"
 SEARCH = operation(properties={"q": {"type": "string"}, "n": {"type": "integer"}}, scope="orders.read")

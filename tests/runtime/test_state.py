@@ -1,8 +1,8 @@
 import pytest
 
-from publisher import KEY, OTHER_KEY, day
 from registry_compiler import signing
 from registry_compiler.runtime import ManifestError
+from support.publisher import KEY, OTHER_KEY, day
 
 OTHER_PEM = signing.public_pem(OTHER_KEY.public_key())
 

@@ -8,8 +8,8 @@ import pytest
 
 from registry_compiler.changes.change import highest_bump
 from registry_compiler.changes.schemas import compare
-from schema_mutations import validator
 from support import corpus
+from support.schema_mutations import validator
 
 
 @pytest.mark.parametrize("name", ["written", "real"])

@@ -7,7 +7,7 @@ import pytest
 
 from registry_compiler.changes.schemas import canonical, compare, comparison
 from registry_compiler.changes.schemas.spelling import encode
-from schema_parts import TEXT, WHOLE, record
+from support.schema_parts import TEXT, WHOLE, record
 
 
 def only(old, new, side="input"):

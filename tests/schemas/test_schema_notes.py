@@ -7,8 +7,8 @@ import pytest
 
 from registry_compiler.changes.schemas import compare, comparison
 from registry_compiler.schema import subschemas
-from schema_mutations import Schemas
-from schema_parts import DRAFT_07, TEXT, WHOLE, array, record, ref, tagged
+from support.schema_mutations import Schemas
+from support.schema_parts import DRAFT_07, TEXT, WHOLE, array, record, ref, tagged
 
 
 def said(text, schema=TEXT):

@@ -14,7 +14,7 @@ from registry_compiler.changes.change import highest_bump
 from registry_compiler.changes.schemas import compare
 from registry_compiler.changes.schemas.patterns import find_text, matcher
 from registry_compiler.changes.schemas.terms import Steps
-from schema_mutations import Schemas, counterexample, validator
+from support.schema_mutations import Schemas, counterexample, validator
 
 EDITS = int(os.environ.get("SCHEMA_EDITS", "600"))
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from registry_compiler.changes.change import highest_bump
 from registry_compiler.changes.schemas import compare
 from registry_compiler.schema import compile_schema
-from schema_parts import DRAFT_07, NULL, NUMBER, TEXT, WHOLE, array, like, mapping, record, ref, tagged
+from support.schema_parts import DRAFT_07, NULL, NUMBER, TEXT, WHOLE, array, like, mapping, record, ref, tagged
 
 
 def whole(schema):

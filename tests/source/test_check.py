@@ -5,8 +5,9 @@ import json
 import jsonschema
 import pytest
 
-from registry_compiler.diagnostics import RULES
-from registry_compiler.ledger import judge
+import registry_compiler.rules  # noqa: F401 (importing it declares every rule)
+from registry_compiler.diagnostics import CHECKS, RULES
+from registry_compiler.model.tool import Tool
 from support import ROOT, binding, operation, tool
 
 ID, OTHER = "00000000-0000-0000-0000-0000000000c1", "00000000-0000-0000-0000-0000000000c2"
@@ -180,7 +181,7 @@ def test_one_mistake_gives_one_finding(repo, rule, words, files):
 
 def test_every_rule_has_a_reason_and_a_test(request):
     tests = "".join(path.read_text(encoding="utf-8") for path in request.config.rootpath.glob("tests/**/test_*.py"))
-    assert judge.TOOL_CHECKS
+    assert CHECKS[Tool]
     assert [id for id, rule in RULES.items() if not rule.reason or id not in tests] == []
 
 

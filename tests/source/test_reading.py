@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from registry_compiler.source.parse import parse
+from registry_compiler.rules.loading import load_file
 from registry_compiler.source.reader import Flaw, read
 from support import tool
 
@@ -32,7 +32,7 @@ SAVED = {
 
 
 def tool_in(data, path="tools/a.yaml"):
-    parsed = parse(path, data)
+    parsed = load_file(path, data)
     assert parsed.problems == []
     return parsed.tool.within("prod").value
 
@@ -99,7 +99,7 @@ REFUSED = {
 
 @pytest.mark.parametrize(("text", "rule", "line", "words"), REFUSED.values(), ids=REFUSED)
 def test_a_broken_file_gets_a_positioned_error(text, rule, line, words):
-    first = parse("tools/a.yaml", text if isinstance(text, bytes) else text.encode()).problems[0]
+    first = load_file("tools/a.yaml", text if isinstance(text, bytes) else text.encode()).problems[0]
     assert (first.rule, first.line) == (rule, line)
     assert words in first.message
     assert first.fix
@@ -116,7 +116,7 @@ def test_a_broken_file_gets_a_positioned_error(text, rule, line, words):
     ],
 )
 def test_broken_json_gets_a_positioned_error(text, rule, line):
-    first = parse("tools/a.json", text.encode()).problems[0]
+    first = load_file("tools/a.json", text.encode()).problems[0]
     assert first.rule == rule
     assert first.line in (line, line + (rule == "syntax"))  # Python versions differ on where a trailing comma is
 

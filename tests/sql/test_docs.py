@@ -3,11 +3,11 @@ import re
 import pytest
 import yaml
 
-from postgres import postgres_url  # noqa: F401
 from registry_compiler.model.wiring import Config
 from registry_compiler.sql import refusal
-from reporting import FOLDER
 from support import ROOT
+from support.postgres import postgres_url  # noqa: F401
+from support.reporting import FOLDER
 
 PAGE = (ROOT / "docs" / "sql.md").read_text(encoding="utf-8")
 

@@ -4,7 +4,7 @@ import pytest
 import sqlglot
 
 from registry_compiler.model.sql_policy import STATEMENTS
-from reporting import judge
+from support.reporting import judge
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from registry_compiler.sql.harmless import FUNCTIONS, RESULT_COLUMNS
-from reporting import CASES, VIEWS, judge, queries, reporting_url
+from support.reporting import CASES, VIEWS, judge, queries, reporting_url
 
 ALLOWED = queries("allowed.sql")
 FORBIDDEN = [line.split(" => ", 1) for line in queries("forbidden.sql")]

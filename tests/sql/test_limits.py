@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from reporting import judge
 from support import ROOT
+from support.reporting import judge
 
 PAST = {
     "longer than 262,144 characters": "SELECT 1" + " " * 262_144,
@@ -33,7 +33,7 @@ HARD = [
 # It runs apart, so that a crash or a hang fails one test, with 2 MiB of stack, 1 GiB of memory and 60 s of CPU time.
 CAPPED = """
 import json, resource, sys, threading
-from reporting import judge
+from support.reporting import judge
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 threading.stack_size(2**21)

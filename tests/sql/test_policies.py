@@ -1,8 +1,8 @@
 import pytest
 
-from postgres import postgres_url  # noqa: F401
 from registry_compiler.model.sql_policy import STATEMENTS
-from reporting import judge
+from support.postgres import postgres_url  # noqa: F401
+from support.reporting import judge
 
 TABLES = {"allowed_schemas": ["public"], "allowed_tables": ["notes", "trim"], "allowed_views": []}
 # The statements that each text needs.

@@ -5,9 +5,9 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from postgres import new_database
 from registry_compiler.model.sql_policy import META_KEY
-from reporting import CASES, policy, reporting_url, with_views
+from support.postgres import new_database
+from support.reporting import CASES, policy, reporting_url, with_views
 
 psycopg = pytest.importorskip("psycopg")
 pytestmark = pytest.mark.anyio

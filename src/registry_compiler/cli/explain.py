@@ -51,7 +51,7 @@ def command(
     It prints each check, from the manifest to the decision, and calls nothing. TOOL is a technical name or a slug, or
     else the wire name that a model called, with no OPERATION. Exit 0: the call is allowed. Exit 1: it is refused.
     """
-    from registry_compiler.report.explain import Call, explain
+    from registry_compiler.report.explain import ExplainedCall, explain
     from registry_compiler.runtime.loading import read_signed
     from registry_compiler.runtime.policy import Policy
     from registry_compiler.runtime.trust import check_issued
@@ -64,7 +64,9 @@ def command(
             raise RegistryError(f"{tool} has several operations", f"name one after it: {listing(declared, 30)}")
         tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
     held = tuple(" ".join(scopes).split())
-    decision, text = explain(policy, Call(org, tool, operation, arguments, held, major, approved, confirmed), now)
+    decision, text = explain(
+        policy, ExplainedCall(org, tool, operation, arguments, held, major, approved, confirmed), now
+    )
     click.echo(text)
     if not decision.allowed:
         raise click.exceptions.Exit(1)

@@ -176,16 +176,16 @@ def openapi(
     Nothing is fetched.
     """
     from registry_compiler.importers.draft import name_from
-    from registry_compiler.importers.openapi.document import Document
-    from registry_compiler.importers.openapi.tool import Choice, draft_of
+    from registry_compiler.importers.openapi.document import OpenApiDocument
+    from registry_compiler.importers.openapi.tool import OperationFilter, draft_of
     from registry_compiler.importers.saving import chosen_environments, tool_in
 
     def make(workspace: "Workspace") -> "Sequence[Draft]":
-        document = Document(file)
+        document = OpenApiDocument(file)
         tool = _technical_name(name or name_from(document.title) or None)
         chosen = chosen_environments(workspace, environments, tool)
         present = [found for each in chosen if (found := tool_in(workspace, tool, each))]
-        choice = Choice(tags, names, {operation.name for each in present for operation in each.operations})
+        choice = OperationFilter(tags, names, {operation.name for each in present for operation in each.operations})
         return [draft_of(document, tool, chosen, choice, url)]
 
     _import(make, **shared)

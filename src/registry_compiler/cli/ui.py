@@ -23,7 +23,7 @@ def command(port: int, registry: Path, now: datetime) -> None:
     It prints an address on 127.0.0.1 that holds this run's token. Saving a form writes one file in the registry; commit
     it and open a pull request to publish it.
     """
-    from registry_compiler.editor.server import Server
+    from registry_compiler.editor.server import EditorServer
     from registry_compiler.editor.tree import Folder
 
     # A compile makes millions of objects and no cycles, so collecting as often as usual would double its time.
@@ -31,7 +31,7 @@ def command(port: int, registry: Path, now: datetime) -> None:
     is_fixed = click.get_current_context().get_parameter_source("now") is ParameterSource.COMMANDLINE
     folder = Folder(registry, lambda: now if is_fixed else datetime.now(UTC))
     folder.tree()
-    server = Server(folder, port)
+    server = EditorServer(folder, port)
     with suppress(KeyboardInterrupt):
         click.echo(server.url)
         click.echo("Open that address in a browser. Ctrl-C stops the editor.", err=True)

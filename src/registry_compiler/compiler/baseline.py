@@ -16,7 +16,7 @@ from registry_compiler.diagnostics import ManifestError, Refused, RegistryError
 from registry_compiler.git import releases
 from registry_compiler.git.repository import Repository
 from registry_compiler.ledger import payload
-from registry_compiler.ledger.entry import Entry, Step
+from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.ledger.ledgers import Ledger, Ledgers
 from registry_compiler.model.manifest import FORMAT_VERSION
 from registry_compiler.model.settings import Settings
@@ -127,7 +127,7 @@ def _verified(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> di
     }
 
 
-def _read_entry(part: dict[str, Any] | str) -> Entry:
+def _read_entry(part: dict[str, Any] | str) -> ToolHistory:
     try:
         return payload.read_entry(from_json(part) if isinstance(part, str) else part)
     except ValidationError:

@@ -20,7 +20,7 @@ KEPT = 12
 def _compiler() -> str:
     """Installs from git share a version number, so the source files tell them apart."""
     package = Path(registry_compiler.__file__).parent
-    folders = ("changes", "changes/schemas", "compiler", "git", "ledger", "model", "source", "source/rules", ".")
+    folders = ("changes", "changes/schemas", "compiler", "git", "ledger", "model", "source", "rules", ".")
     stats = sorted((path.name, path.stat()) for folder in folders for path in (package / folder).glob("*.py"))
     return repr([registry_compiler.__version__, *((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)])
 

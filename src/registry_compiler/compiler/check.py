@@ -8,9 +8,9 @@ from registry_compiler.compiler.baseline import Baseline, baseline, find_release
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, Severity
 from registry_compiler.git.repository import UNSHALLOW
-from registry_compiler.ledger.entry import Entry
-from registry_compiler.ledger.judge import judge, needs_history
+from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.ledger.ledgers import slugs_in, stepped
+from registry_compiler.rules.run_rules import needs_history, run_rules
 from registry_compiler.source.snapshot import Snapshot
 
 # What missing history can cause.
@@ -23,7 +23,7 @@ class Compiled:
 
     snapshot: Snapshot
     baseline: Baseline
-    ledgers: dict[str, dict[str, Entry]]
+    ledgers: dict[str, dict[str, ToolHistory]]
     diagnostics: list[Diagnostic]
 
 
@@ -36,7 +36,7 @@ def check(workspace: Workspace, now: datetime) -> list[Diagnostic]:
     snapshot = workspace.snapshot
     if slugs := [slug for slug in snapshot.by_slug if needs_history(snapshot, slug)]:
         return compile_leniently(workspace, now, slugs).diagnostics
-    return workspace.shown(judge(snapshot, snapshot.by_slug, {}, snapshot.tool_slugs()))
+    return workspace.shown(run_rules(snapshot, snapshot.by_slug, {}, snapshot.tool_slugs()))
 
 
 def compile_tree(workspace: Workspace, now: datetime, *, fetch: bool = False) -> Compiled:
@@ -63,6 +63,6 @@ def compile_leniently(
         replace(each, fix=f"this clone is shallow, so first {UNSHALLOW}; then {each.fix}")
         if start.is_shallow and each.rule in _HISTORY_RULES and not each.fix.startswith("did you mean")
         else each
-        for each in judge(snapshot, snapshot.by_slug, ledgers, snapshot.tool_slugs())
+        for each in run_rules(snapshot, snapshot.by_slug, ledgers, snapshot.tool_slugs())
     ]
     return Compiled(snapshot, start, ledgers, workspace.shown(diagnostics))

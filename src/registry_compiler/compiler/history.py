@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.git.repository import Commit
-from registry_compiler.ledger.entry import Entry, Step
+from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.ledger.ledgers import Ledger, Ledgers, defined_tools, slugs_in, step_slug
 from registry_compiler.model.settings import Settings
 from registry_compiler.source.layout import kind_of
@@ -54,8 +54,8 @@ def replay(workspace: Workspace, commit: str | None, *, always_save: bool = Fals
 
 
 @cache
-def _codec() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)
+def _codec() -> TypeAdapter[ToolHistory]:
+    return TypeAdapter(ToolHistory)
 
 
 class _Replay:
@@ -120,7 +120,7 @@ class _Replay:
 
     def stored(self, environment: str, slug: str, slot: Any) -> Any:
         """An entry as JSON text. Where a file defines its newest tool, it names that file instead of repeating it."""
-        if not isinstance(slot, Entry):
+        if not isinstance(slot, ToolHistory):
             return slot
         for file in self.about(slug):
             if any(tool is slot.rows[-1].tool for tool in defined_tools([file], environment)):
@@ -135,7 +135,7 @@ class _Replay:
         for environment, stored in checkpoint["ledgers"].items():
             self.ledgers[environment] = Ledger(stored, partial(self.read, environment))
 
-    def read(self, environment: str, stored: list[str]) -> Entry:
+    def read(self, environment: str, stored: list[str]) -> ToolHistory:
         data = from_json(stored[0])
         if len(stored) > 1:
             data["rows"][-1]["tool"] = defined_tools([self.workspace.parsed(stored[1], stored[2])], environment)[0]

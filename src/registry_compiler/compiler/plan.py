@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from registry_compiler.changes.access import credential_changes, key_changes, settings_changes
-from registry_compiler.compiler.base import find_base, merged_tree
+from registry_compiler.compiler.affected_tools import find_scope, record_scope
 from registry_compiler.compiler.baseline import Release, baseline, find_release
 from registry_compiler.compiler.check import has_errors
-from registry_compiler.compiler.scope import find_scope, record_scope
+from registry_compiler.compiler.merge_base import find_base, merged_tree
 from registry_compiler.compiler.workspace import Workspace, differing
 from registry_compiler.diagnostics import Diagnostic, RegistryError, listing
 from registry_compiler.git.repository import UNSHALLOW, Repository
 from registry_compiler.ledger import impact
-from registry_compiler.ledger.entry import Entry, Step
+from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.ledger.impact import BindingImpact, Move, SettingImpact, Sunset, ToolImpact
-from registry_compiler.ledger.judge import judge
 from registry_compiler.ledger.ledgers import NO_ENTRY, Ledgers, comparing_once, expired, slugs_in, stepped
+from registry_compiler.rules.run_rules import run_rules
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.snapshot import Snapshot
 
@@ -72,7 +72,7 @@ def plan(workspace: Workspace, now: datetime, base: str | None = None) -> Plan:
     if slugs is None:
         slugs = slugs_in(start.ledgers) | scope.before.by_slug.keys() | scope.after.by_slug.keys()
 
-    def step(ledgers: Ledgers, snapshot: Snapshot) -> dict[str, dict[str, Entry]]:
+    def step(ledgers: Ledgers, snapshot: Snapshot) -> dict[str, dict[str, ToolHistory]]:
         settings = snapshot.settings
         return stepped(
             ledgers, slugs, snapshot.about, settings.environments, Step(now, settings.deprecation_window_days, None, "")
@@ -82,7 +82,7 @@ def plan(workspace: Workspace, now: datetime, base: str | None = None) -> Plan:
     before = step(start.ledgers, scope.before) if release and scope.before.settings_are_sound else released
     unreleased = sorted(slug for slug in slugs if before is not released and _differs(released, before, slug))
     after = step(before, scope.after) if unreleased else published
-    diagnostics = judge(scope.after, slugs, published, scope.tools, *([scope.before.settings] if base_tree else []))
+    diagnostics = run_rules(scope.after, slugs, published, scope.tools, *([scope.before.settings] if base_tree else []))
 
     flagged = {diagnostic.file for diagnostic in diagnostics}
     noisy = {slug for parsed in scope.after.files if parsed.path in flagged for slug in parsed.slugs}
@@ -116,7 +116,7 @@ def _has_sunset(ledgers: Ledgers, slug: str) -> bool:
 
 
 def _differs(first: Ledgers, second: Ledgers, slug: str) -> bool:
-    def marks(entry: Entry) -> object:
+    def marks(entry: ToolHistory) -> object:
         rows = [(row.version, row.state, row.state_reason, row.sunset_at) for row in entry.rows]
         return rows, entry.removed, {key: grant.revision for key, grant in entry.grants.items()}
 
@@ -125,7 +125,7 @@ def _differs(first: Ledgers, second: Ledgers, slug: str) -> bool:
     )
 
 
-def _add_slug(result: Plan, slug: str, stages: list[dict[str, dict[str, Entry]]]) -> None:
+def _add_slug(result: Plan, slug: str, stages: list[dict[str, dict[str, ToolHistory]]]) -> None:
     compare = comparing_once()
     for environment in stages[-1]:
         move = Move(environment, *(stage.get(environment, {}).get(slug, NO_ENTRY) for stage in stages))

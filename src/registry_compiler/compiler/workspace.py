@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from registry_compiler.compiler.ahead import read_ahead
 from registry_compiler.compiler.cache import Cache
+from registry_compiler.compiler.prefetch import read_ahead
 from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.git import repository as git
+from registry_compiler.rules.loading import load_file
 from registry_compiler.source.layout import kind_of, read_folder
-from registry_compiler.source.parse import Parsed, parse
+from registry_compiler.source.parse import Parsed
 from registry_compiler.source.reader import MAX_FILE_BYTES
 from registry_compiler.source.snapshot import Snapshot
 
@@ -126,7 +127,7 @@ class Workspace:
                 continue
             read = next(stream)
             if self._past.get(path, ("",))[0] != blob:
-                self._past[path] = blob, parse(*read)
+                self._past[path] = blob, load_file(*read)
             yield self._past[path][1]
 
     def parsed(self, path: str, blob: str) -> Parsed:
@@ -138,7 +139,7 @@ class Workspace:
     def _parse_own(self, path: str, already_read: Any = None) -> Parsed:
         if path not in self._own:
             data = self.files[path]
-            self._own[path] = self._parser(path, data) if self._parser else parse(path, data, already_read)
+            self._own[path] = self._parser(path, data) if self._parser else load_file(path, data, already_read)
         return self._own[path]
 
     def path_shown(self, path: str) -> str:

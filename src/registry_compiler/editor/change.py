@@ -38,7 +38,7 @@ def digest(*parts: bytes | None) -> str:
 
 
 @dataclass(frozen=True)
-class Change:
+class FileEdit:
     """`before` is None for a new file, and `after` for one that is deleted."""
 
     path: str
@@ -85,23 +85,23 @@ class Existing:
         fields = {key: value for key, value in self.entry.items() if key not in IN_FORM}
         return writer.dump(fields).decode() if fields else ""
 
-    def edited(self, answers: Answers) -> Change:
+    def edited(self, answers: Answers) -> FileEdit:
         return self._replaced([answered(self.entry, self.answers, answers)])
 
-    def removed(self) -> Change:
+    def removed(self) -> FileEdit:
         return self._replaced([])
 
-    def _replaced(self, entries: list[dict[str, Any]]) -> Change:
+    def _replaced(self, entries: list[dict[str, Any]]) -> FileEdit:
         index, before = self.written.index, self.document.data
         if isinstance(self.data, list):
             data: Any = [*self.data[:index], *entries, *self.data[index + 1 :]]
         else:
             data = entries[0] if entries else None
         after = writer.edit(before, data, is_json=self.document.is_json) if data else None
-        return Change(self.written.path, before, after)
+        return FileEdit(self.written.path, before, after)
 
 
-def created(tree: Tree, answers: Answers) -> Change:
+def created(tree: Tree, answers: Answers) -> FileEdit:
     """A new binding gets a file of its own, so that no other binding's file is touched."""
     folder, entry = _folder(tree, answers.text("org")), answered({}, Answers(), answers)
     stem = re.sub(r"[^a-z0-9]", "-", answers.text("toolSlug"))[:64] or "binding"
@@ -112,7 +112,7 @@ def created(tree: Tree, answers: Answers) -> Change:
     # Files at the same depth name the editor's schema by the same path.
     alike = (each.definition.origin.document.data for each in tree.bindings if each.path.count("/") == 2)
     schema = next((line[1].decode(errors="replace") for data in alike if (line := _SCHEMA_LINE.search(data))), "")
-    return Change(path, None, writer.dump(entry, comment=schema))
+    return FileEdit(path, None, writer.dump(entry, comment=schema))
 
 
 def _folder(tree: Tree, org: str) -> str:

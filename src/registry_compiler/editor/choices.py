@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from registry_compiler.editor.answers import ONLY, PARAMETER, Answers
 from registry_compiler.editor.tree import Tree
 from registry_compiler.exports.catalog.wording import day, excerpt
-from registry_compiler.ledger.entry import Entry, Row
+from registry_compiler.ledger.history import MajorVersion, ToolHistory
 from registry_compiler.ledger.ledgers import Ledgers
 from registry_compiler.ledger.served import served
 from registry_compiler.model.guardrails import Risk
@@ -55,7 +55,7 @@ class Choices:
                 if not row.retired:
                     self._offer(row, ledger[slug], "" if name == environment else f" in {name}")
 
-    def _offer(self, row: Row, entry: Entry, where: str) -> None:
+    def _offer(self, row: MajorVersion, entry: ToolHistory, where: str) -> None:
         """What this major has that none before it offered."""
         tool = served(row, entry)
         until = f" until {day(row.sunset_at)}" if row.sunset_at and row.state == "deprecated" else ""

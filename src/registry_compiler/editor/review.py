@@ -7,7 +7,7 @@ from registry_compiler.compiler.check import check, has_errors
 from registry_compiler.compiler.plan import plan
 from registry_compiler.diagnostics import Diagnostic, RegistryError
 from registry_compiler.editor.answers import control_at
-from registry_compiler.editor.change import Change
+from registry_compiler.editor.change import FileEdit
 from registry_compiler.editor.tree import Folder, Tree, Written
 from registry_compiler.report.plan import as_text
 
@@ -31,7 +31,7 @@ class Verdict:
         return has_errors(self.all)
 
 
-def verdict_on(change: Change, written: Written | None, folder: Folder, tree: Tree) -> Verdict:
+def verdict_on(change: FileEdit, written: Written | None, folder: Folder, tree: Tree) -> Verdict:
     """Errors that the registry already has in other places do not count, or one would block every edit."""
     path = change.path if written else f"{change.path.rpartition('/')[0]}/{_LAST_NAME}"
     at = written.definition.origin.at if written else ()
@@ -46,7 +46,7 @@ def verdict_on(change: Change, written: Written | None, folder: Folder, tree: Tr
     return verdict
 
 
-def plan_of(change: Change, folder: Folder, tree: Tree) -> str:
+def plan_of(change: FileEdit, folder: Folder, tree: Tree) -> str:
     """The plan of the pull request that would hold this change. Raises RegistryError when there can be none."""
     workspace = folder.open({change.path: change.after})
     try:

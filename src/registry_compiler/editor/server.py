@@ -33,7 +33,7 @@ _HEADERS = {
 }
 
 
-class Server:
+class EditorServer:
     """The token is in the path, not in a cookie, because a browser sends a cookie to every port of the host."""
 
     def __init__(self, folder: Folder, port: int) -> None:

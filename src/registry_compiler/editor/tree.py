@@ -19,8 +19,9 @@ from registry_compiler.exports.catalog.contents import Contents
 from registry_compiler.git import releases
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import BindingRow, Manifest
+from registry_compiler.rules.loading import load_file
 from registry_compiler.source.definition import Definition
-from registry_compiler.source.parse import Parsed, parse
+from registry_compiler.source.parse import Parsed
 
 # Time alone moves versions past their sunsets.
 FRESH_FOR = timedelta(minutes=5)
@@ -126,7 +127,7 @@ class Folder:
 
     def _parse(self, path: str, data: bytes | None) -> Parsed:
         if path not in self._parsed or self._parsed[path][0] != data:
-            self._parsed[path] = data, parse(path, data)
+            self._parsed[path] = data, load_file(path, data)
         return self._parsed[path][1]
 
     def tree(self) -> Tree:

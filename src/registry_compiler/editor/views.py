@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from registry_compiler.compiler.check import has_errors
 from registry_compiler.diagnostics import RegistryError, closest
 from registry_compiler.editor.answers import Answers
-from registry_compiler.editor.change import BadOrg, Change, Existing, Stale, created, digest
+from registry_compiler.editor.change import BadOrg, Existing, FileEdit, Stale, created, digest
 from registry_compiler.editor.choices import Choices
 from registry_compiler.editor.review import Verdict, plan_of, verdict_on
 from registry_compiler.editor.tree import Folder, Tree
@@ -64,7 +64,7 @@ class Views:
             given = {name: [self.query.text(name)] for name in ("org", "toolSlug")}
             return self.form(None, Answers(given, kind=["bespoke"], accessClass=["read"]))
         flawed = any(self.tree.subject_of(each) is existing.written for each in self.tree.compiled.diagnostics)
-        unchanged = Change(existing.written.path, existing.document.data, existing.document.data)
+        unchanged = FileEdit(existing.written.path, existing.document.data, existing.document.data)
         verdict = verdict_on(unchanged, existing.written, self.folder, self.tree) if flawed else None
         return self.form(existing, existing.answers, verdict)
 
@@ -118,7 +118,7 @@ class Views:
             return RedirectResponse("bindings.html?" + urlencode({"q": org, "saved": change.path}), 303)
         return self.review(change, org, answers, verdict, removing)
 
-    def review(self, change: Change, org: str, answers: Answers, verdict: Verdict, removing: bool) -> Response:
+    def review(self, change: FileEdit, org: str, answers: Answers, verdict: Verdict, removing: bool) -> Response:
         plan: str | RegistryError
         try:
             plan = plan_of(change, self.folder, self.tree)

@@ -21,7 +21,7 @@ _SHOWN = ("id", "state", *(field.name for field in fields(Subject)), "risk_level
 
 
 @dataclass(frozen=True)
-class Request:
+class ApprovalRequest:
     id: str
     state: str
     expires_at: float
@@ -35,7 +35,7 @@ def digest_of(*parts: object) -> str:
 
 def take_or_park(
     store: Store, record: Record, digest: str, risk: str, arguments: Mapping[str, Any], seconds: float
-) -> Request | None:
+) -> ApprovalRequest | None:
     """The request for the call with this digest. If it comes back `approved`, it is now used, and by this caller alone.
 
     None when the caller has too many requests waiting.
@@ -48,14 +48,14 @@ def take_or_park(
         if row := database.execute(query.order_by(approvals.c.state)).first():
             if row.state == "approved":
                 database.execute(approvals.update().where(approvals.c.id == row.id), {"state": "used"})
-            return Request(row.id, row.state, row.expires_at, row.decided_by, row.note)
+            return ApprovalRequest(row.id, row.state, row.expires_at, row.decided_by, row.note)
         waiting = sa.select(sa.func.count()).select_from(approvals).where(live)
         if (
             database.execute(waiting.filter_by(org=who["org"], caller=who["caller"], state="pending")).scalar_one()
             >= MAX_PENDING
         ):
             return None
-        request = Request(secrets.token_hex(6), "pending", now + seconds)
+        request = ApprovalRequest(secrets.token_hex(6), "pending", now + seconds)
         call = {"digest": digest, "risk_level": risk, "arguments": json.dumps(arguments), "requested_at": now}
         database.execute(
             approvals.insert(), who | vars(request) | call | {"audit_policy": record.policy.model_dump_json()}

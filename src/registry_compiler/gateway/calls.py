@@ -21,7 +21,8 @@ from registry_compiler.gateway.audit import Record, Subject, as_time
 from registry_compiler.gateway.store import Store, StoreError
 from registry_compiler.model.guardrails import AuditPolicy, writes
 from registry_compiler.runtime import Code, Decision, Offer, Registry
-from registry_compiler.runtime.access import Grant
+from registry_compiler.runtime.access import Permission
+from registry_compiler.runtime.decision import permission_of
 from registry_compiler.runtime.offer import META
 
 log = logging.getLogger(__name__)
@@ -64,14 +65,14 @@ class Exchange:
     result: CallToolResult | None = None
 
     @property
-    def grant(self) -> Grant | None:
+    def grant(self) -> Permission | None:
         """The rows that the decision rests on. Its public fields copy them, which would be a fifth of a call's cost."""
-        return None if self.decision is None else self.decision._grant
+        return None if self.decision is None else permission_of(self.decision)
 
     @property
     def is_write(self) -> bool:
         grant = self.grant
-        return grant is not None and (writes(grant.action.row.risk_level) or grant.binding.accessClass == "write")
+        return grant is not None and (writes(grant.operation.risk_level) or grant.binding.accessClass == "write")
 
     @property
     def is_forged(self) -> bool:
@@ -203,7 +204,7 @@ class Gateway:
             exchange.end(decision.code, decision.reason)
         else:
             assert exchange.grant
-            call = Call(exchange.target(), exchange.grant.action.row, exchange.arguments)
+            call = Call(exchange.target(), exchange.grant.operation, exchange.arguments)
             if exchange.delivery:
                 call.id, call.body = exchange.delivery.id, exchange.delivery.body
             return call
@@ -211,7 +212,7 @@ class Gateway:
 
     def _take_approval(self, exchange: Exchange, record: Record, digest: str) -> bool:
         assert exchange.grant
-        risk = exchange.grant.action.row.risk_level
+        risk = exchange.grant.operation.risk_level
         request = approvals.take_or_park(self.store, record, digest, risk, exchange.arguments, self._approval_seconds)
         if request is None:
             exchange.end(

@@ -48,7 +48,7 @@ async def call_with_confirmation(
 
 def _question(exchange: Exchange) -> str:
     assert exchange.grant
-    tool, operation = exchange.grant.tool, exchange.grant.action.row
+    tool, operation = exchange.grant.tool, exchange.grant.operation
     arguments = json.dumps(exchange.arguments, indent=2, ensure_ascii=False).split("\n")
     lines = [f"Run {operation.name} of {tool.visible_name} ({operation.risk_level}) with these arguments?", *arguments]
     return "\n".join(map(printable, lines))

@@ -19,7 +19,7 @@ from registry_compiler.gateway.limiter import StoreLimiter
 from registry_compiler.gateway.server import McpServer
 from registry_compiler.gateway.store import Store, StoreError, state_folder
 from registry_compiler.runtime import Registry
-from registry_compiler.runtime.fetching import Source
+from registry_compiler.runtime.fetching import ManifestLocation
 from registry_compiler.runtime.trust import place_of
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def load_registry(
     state_dir: Path | None,
     refresh: float,
 ) -> Registry:
-    is_url = Source(source).is_url
+    is_url = ManifestLocation(source).is_url
     # Each source has its own floor, so that two projects on one machine do not refuse each other's manifests.
     place = source.partition("?")[0] if is_url else os.path.abspath(source)  # noqa: PTH100 (a link may be repointed)
     token = os.environ.get("REGISTRY_COMPILER_MANIFEST_TOKEN", "").strip()

@@ -13,7 +13,8 @@ from registry_compiler.importers.mcp_tools import operations_of
 from registry_compiler.importers.merge import with_operations
 from registry_compiler.importers.saving import Outcome, data_of, files_of, placed
 from registry_compiler.model.tool import Tool, slug_of
-from registry_compiler.source.parse import Parsed, parse
+from registry_compiler.rules.loading import load_file
+from registry_compiler.source.parse import Parsed
 from registry_compiler.source.writer import dump
 
 _WIRING = {"type", "transport", "endpoint", "command", "config", "required_env_vars", "parameters"}
@@ -113,7 +114,7 @@ def _compare(workspace: Workspace, drift: Drift, tool: Tool, entries: list[objec
     drift.offered = operations_of(tool.technical_name, entries, notes)
     drift.notes = [line for line in notes.lines() if line.startswith("left out")]
     data = with_operations(data_of(workspace, drift.path), drift.offered, drift.environments, Notes())
-    parsed = parse("tools/live.json", dump(data, is_json=True))
+    parsed = load_file("tools/live.json", dump(data, is_json=True))
     if parsed.problems or not (live := parsed.tool and parsed.tool.within(drift.environments[0])):
         drift.error = RegistryError(f"its tools fit in no file: {parsed.problems[0].message}", parsed.problems[0].fix)
     else:

@@ -8,9 +8,9 @@ from typing import Any
 from registry_compiler.diagnostics import KeyPath
 from registry_compiler.importers.draft import Json, Note, as_list, as_map
 from registry_compiler.model.tool import Operation
+from registry_compiler.rules.schemas import invalid_schema
 from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, dialect, subschemas
 from registry_compiler.source.reader import MAX_DEPTH, MAX_NUMBER_LENGTH
-from registry_compiler.source.rules.schemas import invalid_schema
 
 # A schema starts five levels into a file at most, and mending can add a few.
 MAX_SCHEMA_DEPTH = MAX_DEPTH - 12

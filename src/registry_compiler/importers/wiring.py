@@ -11,9 +11,8 @@ from urllib.parse import unquote, unquote_plus, urlsplit
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers.draft import Json, Notes, variable_from
-from registry_compiler.model.tool import host_of
+from registry_compiler.model.tool import host_of, is_url
 from registry_compiler.source import secrets
-from registry_compiler.source.rules.tools import is_url
 
 # `${NAME}`, `${NAME:-default}`, `${env:NAME}` and VS Code's `${input:id}`.
 _REFERENCE = re.compile(r"\$\{(?:input:(?P<input>[^{}]+)|(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?)\}")

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from registry_compiler.changes.access import binding_changes
 from registry_compiler.changes.change import BUMPS, Bump, Change, highest_bump
 from registry_compiler.changes.tools import compare, contract_digest
-from registry_compiler.ledger.entry import EVERY_OPERATION, Entry, Grant, Row, Step
+from registry_compiler.ledger.history import EVERY_OPERATION, BindingHistory, MajorVersion, Step, ToolHistory
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import Event
 from registry_compiler.model.tool import PreviousVersion, Tool
@@ -21,14 +21,14 @@ MAX_CONTRACTS = 10
 
 
 def advance(
-    entry: Entry,
+    entry: ToolHistory,
     tool: Tool | None,
     bindings: Mapping[str, Binding],
     step: Step,
     *,
     closed: bool = False,
     compare: Compare = compare,
-) -> Entry:
+) -> ToolHistory:
     """`entry` after a snapshot that holds `tool` and `bindings`. `closed` says that the environment is gone.
 
     Dates that have passed take effect first, so no edit can revive a row. The same snapshot twice changes nothing.
@@ -41,10 +41,10 @@ def advance(
     if entry.rows and newest.state == "disabled" and tool:
         newest = replace(newest, abrupt=entry.rows[-1].abrupt or entry.rows[-1].state == "active")
     older = [_older_state(row, newest, tool, step) for row in rows[:-1]]
-    return expire(Entry((*older, newest), _granted(entry.grants, bindings, step), removed=tool is None), step.at)
+    return expire(ToolHistory((*older, newest), _granted(entry.grants, bindings, step), removed=tool is None), step.at)
 
 
-def expire(entry: Entry, now: datetime) -> Entry:
+def expire(entry: ToolHistory, now: datetime) -> ToolHistory:
     """Retire the rows whose date has come. The result does not depend on how late that is noticed."""
     if not any(_is_due(row, now) for row in entry.rows):
         return entry
@@ -55,11 +55,11 @@ def expire(entry: Entry, now: datetime) -> Entry:
     return replace(entry, rows=tuple(rows))
 
 
-def _is_due(row: Row, now: datetime) -> bool:
+def _is_due(row: MajorVersion, now: datetime) -> bool:
     return row.sunset_at is not None and row.sunset_at <= now and not row.retired
 
 
-def _retire(row: Row, at: datetime, reason: str) -> Row:
+def _retire(row: MajorVersion, at: datetime, reason: str) -> MajorVersion:
     moment = max(at, row.updated_at)
     return replace(
         row,
@@ -82,7 +82,7 @@ def _event(step: Step, version: str, state: str, reasons: Sequence[str]) -> Even
     return Event(at=step.at, version=version, state=state, commit=step.commit, author=step.author, reasons=kept)
 
 
-def _noted(row: Row, step: Step, reasons: Sequence[str]) -> Row:
+def _noted(row: MajorVersion, step: Step, reasons: Sequence[str]) -> MajorVersion:
     event = _event(step, row.number, row.state, reasons)
     return replace(row, updated_at=step.at, history=(*row.history[1 - MAX_EVENTS :], event))
 
@@ -97,7 +97,7 @@ def _bumped(version: tuple[int, int, int], bump: Bump) -> tuple[int, int, int]:
     return {"major": (major + 1, 0, 0), "minor": (major, minor + 1, 0), "patch": (major, minor, patch + 1)}[bump]
 
 
-def _versioned(entry: Entry, tool: Tool, step: Step, compare: Compare) -> list[Row]:
+def _versioned(entry: ToolHistory, tool: Tool, step: Step, compare: Compare) -> list[MajorVersion]:
     if not entry.rows:
         return [_first_row(tool, step)]
     *older, last = entry.rows
@@ -120,24 +120,24 @@ def _versioned(entry: Entry, tool: Tool, step: Step, compare: Compare) -> list[R
     return [*older, _superseded(last, tool, step), _next_major(last, tool, step, broke, _reasons(changes))]
 
 
-def _first_row(tool: Tool, step: Step) -> Row:
-    row = Row(tool, (1, 0, 0), step.at, step.at, step.author)
+def _first_row(tool: Tool, step: Step) -> MajorVersion:
+    row = MajorVersion(tool, (1, 0, 0), step.at, step.at, step.author)
     if adopted := tool.adopted:
         major, minor, patch = map(int, (adopted.version or "1.0.0").split("."))
         born = (adopted.created_at or step.at, step.at, adopted.created_by or step.author)
-        row = Row(tool, (major, minor, patch), *born, adopted_id=adopted.id)
+        row = MajorVersion(tool, (major, minor, patch), *born, adopted_id=adopted.id)
     return _noted(row, step, ["it was adopted from an earlier system" if adopted else "it is new"])
 
 
-def _next_major(last: Row, tool: Tool, step: Step, broke: tuple[str, ...], reasons: list[str]) -> Row:
-    row = Row(tool, _bumped(last.version, "major"), step.at, step.at, step.author, broke=broke)
+def _next_major(last: MajorVersion, tool: Tool, step: Step, broke: tuple[str, ...], reasons: list[str]) -> MajorVersion:
+    row = MajorVersion(tool, _bumped(last.version, "major"), step.at, step.at, step.author, broke=broke)
     if not last.retired and tool.state != "active":
         # The tool's own window is running, and a break does not restart it.
         row = replace(row, deprecated_at=last.deprecated_at, window_end=last.window_end, sunset_at=last.sunset_at)
     return _noted(row, step, reasons)
 
 
-def _superseded(row: Row, tool: Tool, step: Step) -> Row:
+def _superseded(row: MajorVersion, tool: Tool, step: Step) -> MajorVersion:
     reason = f"{row.major + 1}.0.0 replaced it"
     row = replace(row, deprecated_at=row.deprecated_at or step.at)
     if "disabled" in (row.state, tool.state):
@@ -148,7 +148,7 @@ def _superseded(row: Row, tool: Tool, step: Step) -> Row:
     return _noted(replace(row, state="deprecated", window_end=end, sunset_at=sunset, overlay=overlay), step, [reason])
 
 
-def _newest_state(row: Row, tool: Tool | None, step: Step, closed: bool) -> Row:
+def _newest_state(row: MajorVersion, tool: Tool | None, step: Step, closed: bool) -> MajorVersion:
     if row.retired or (tool and tool.state == row.state == "active" and tool.state_reason == row.state_reason):
         return row
     if tool and tool.state == "active":
@@ -170,7 +170,7 @@ def _newest_state(row: Row, tool: Tool | None, step: Step, closed: bool) -> Row:
     return _moved(row, replace(moved, state_reason=reason), step, reason if tool else gone)
 
 
-def _older_state(row: Row, newest: Row, tool: Tool | None, step: Step) -> Row:
+def _older_state(row: MajorVersion, newest: MajorVersion, tool: Tool | None, step: Step) -> MajorVersion:
     if row.retired:
         return row
     overlay = tool.previous_versions.get(str(row.major)) if tool else row.overlay
@@ -190,14 +190,16 @@ def _older_state(row: Row, newest: Row, tool: Tool | None, step: Step) -> Row:
     return _moved(row, moved, step, moved.state_reason)
 
 
-def _moved(old: Row, new: Row, step: Step, reason: str | None) -> Row:
+def _moved(old: MajorVersion, new: MajorVersion, step: Step, reason: str | None) -> MajorVersion:
     if (old.state, old.sunset_at) == (new.state, new.sunset_at):
         return new
     until = f"its sunset is {new.sunset_at:%Y-%m-%d}" if new.sunset_at and new.sunset_at != old.sunset_at else None
     return _noted(new, step, [text for text in (reason, until) if text] or [f"it is {new.state}"])
 
 
-def _granted(grants: dict[str, Grant], bindings: Mapping[str, Binding], step: Step) -> dict[str, Grant]:
+def _granted(
+    grants: dict[str, BindingHistory], bindings: Mapping[str, Binding], step: Step
+) -> dict[str, BindingHistory]:
     granted = dict(grants)
     for key in grants.keys() | bindings.keys():
         grant, binding = grants.get(key, _NO_GRANT), bindings.get(key)
@@ -205,8 +207,8 @@ def _granted(grants: dict[str, Grant], bindings: Mapping[str, Binding], step: St
             revision = grant.revision + 1
             reasons = [change.message for change in binding_changes(grant.binding, binding)]
             event = _event(step, str(revision), "active" if binding else "removed", reasons)
-            granted[key] = Grant(binding, revision, (*grant.history[1 - MAX_EVENTS :], event))
+            granted[key] = BindingHistory(binding, revision, (*grant.history[1 - MAX_EVENTS :], event))
     return granted
 
 
-_NO_GRANT = Grant(None, 0, ())
+_NO_GRANT = BindingHistory(None, 0, ())

@@ -11,7 +11,7 @@ from registry_compiler.changes.tools import contract_digest
 from registry_compiler.changes.wiring import wiring_changes
 from registry_compiler.diagnostics import listing
 from registry_compiler.ledger.advance import Compare
-from registry_compiler.ledger.entry import Entry, Row, org_of
+from registry_compiler.ledger.history import MajorVersion, ToolHistory, org_of
 from registry_compiler.ledger.served import rewired, served
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import host_of
@@ -80,10 +80,10 @@ class Move:
     """
 
     environment: str
-    released: Entry
-    before: Entry
-    after: Entry
-    published: Entry
+    released: ToolHistory
+    before: ToolHistory
+    after: ToolHistory
+    published: ToolHistory
 
 
 def tool_impact(move: Move, compare: Compare) -> ToolImpact | None:
@@ -113,7 +113,7 @@ def tool_impact(move: Move, compare: Compare) -> ToolImpact | None:
     )
 
 
-def _version_changes(before: Entry, after: Entry, compare: Compare) -> Iterator[Change]:
+def _version_changes(before: ToolHistory, after: ToolHistory, compare: Compare) -> Iterator[Change]:
     new = after.rows[-1]
     if not before.rows:
         tool = new.tool
@@ -129,7 +129,7 @@ def _version_changes(before: Entry, after: Entry, compare: Compare) -> Iterator[
         yield from compare(old.model_copy(update={"operations": []}) if new.retired else old, new.tool)
 
 
-def _state_changes(before: Entry, after: Entry) -> Iterator[Change]:
+def _state_changes(before: ToolHistory, after: ToolHistory) -> Iterator[Change]:
     if not before.rows:
         return
     was, now = before.rows[-1], after.rows[-1]
@@ -149,7 +149,7 @@ def _state_changes(before: Entry, after: Entry) -> Iterator[Change]:
                 yield from _state_change(old, new, name)
 
 
-def _carried_changes(before: Entry, after: Entry, told: list[Change]) -> Iterator[Change]:
+def _carried_changes(before: ToolHistory, after: ToolHistory, told: list[Change]) -> Iterator[Change]:
     """What moves in the guardrails of older majors without moving in the newest, as when an operation is removed."""
     known = {(change.rule, change.access, change.operation) for change in told}
     for old, new in zip(before.rows, after.rows[:-1], strict=False):
@@ -160,7 +160,7 @@ def _carried_changes(before: Entry, after: Entry, told: list[Change]) -> Iterato
                 yield replace(change, bump="none", message=f"in major {old.major}, {change.message}")
 
 
-def _state_change(old: Row, new: Row, name: str, *, removed: bool = False) -> Iterator[Change]:
+def _state_change(old: MajorVersion, new: MajorVersion, name: str, *, removed: bool = False) -> Iterator[Change]:
     reason = f": {new.state_reason}" if new.state_reason else ""
     until = f"until {new.sunset_at:%Y-%m-%d}" if new.sunset_at else ""
     if new.state == "disabled" and (old.state != "disabled" or new.retired):
@@ -182,7 +182,7 @@ def _state_change(old: Row, new: Row, name: str, *, removed: bool = False) -> It
         yield Change("text-changed", "none", f"the state_reason of {name} changed", text=text)
 
 
-def _reachable(entry: Entry, binding: Binding, rows: Iterable[Row] | None = None) -> set[str]:
+def _reachable(entry: ToolHistory, binding: Binding, rows: Iterable[MajorVersion] | None = None) -> set[str]:
     """The operations that a binding covers in `rows`, which default to every major that it may name."""
     tools = (served(row, entry) for row in (entry.majors_of(binding) if rows is None else rows))
     return {op.name for tool in tools for op in tool.operations if binding.covers(op.name, tool.risk_of(op))}
@@ -208,7 +208,7 @@ def _inherited(move: Move) -> Iterator[Change]:
         yield Change(INHERITED, "none", message, name, access="widened")
 
 
-def _callers(entry: Entry, change: Change) -> list[str]:
+def _callers(entry: ToolHistory, change: Change) -> list[str]:
     orgs = set()
     for key, binding in entry.bindings().items():
         rows = entry.majors_of(binding)
@@ -268,7 +268,7 @@ def binding_impacts(slug: str, move: Move) -> Iterator[BindingImpact]:
             yield BindingImpact(changes, org_of(key), slug, key.partition("/")[2], move.environment, *revisions)
 
 
-def sunsets(environment: str, entry: Entry) -> Iterator[Sunset]:
+def sunsets(environment: str, entry: ToolHistory) -> Iterator[Sunset]:
     for row in entry.rows:
         if row.sunset_at and not row.retired:
             orgs = {org_of(key) for key, binding in entry.bindings().items() if entry.serving(binding) is row}

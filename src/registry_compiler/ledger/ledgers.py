@@ -7,29 +7,29 @@ from typing import Any
 from registry_compiler.changes.change import Change
 from registry_compiler.changes.tools import compare
 from registry_compiler.ledger.advance import Compare, advance, expire
-from registry_compiler.ledger.entry import Entry, Step, grant_key, org_of
+from registry_compiler.ledger.history import Step, ToolHistory, grant_key, org_of
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.source.parse import Parsed
 
-NO_ENTRY = Entry()
+NO_ENTRY = ToolHistory()
 
 
-class Ledger(MutableMapping[str, Entry]):
+class Ledger(MutableMapping[str, ToolHistory]):
     """Slug → entry. An entry that came from a release or a cache is read only when it is first used."""
 
-    def __init__(self, stored: Mapping[str, Any] | None = None, read: Callable[[Any], Entry] | None = None):
+    def __init__(self, stored: Mapping[str, Any] | None = None, read: Callable[[Any], ToolHistory] | None = None):
         self.slots: dict[str, Any] = dict(stored or {})
         self._read = read
 
-    def __getitem__(self, slug: str) -> Entry:
+    def __getitem__(self, slug: str) -> ToolHistory:
         slot = self.slots[slug]
-        if not isinstance(slot, Entry) and self._read:
+        if not isinstance(slot, ToolHistory) and self._read:
             slot = self.slots[slug] = self._read(slot)
-        entry: Entry = slot
+        entry: ToolHistory = slot
         return entry
 
-    def __setitem__(self, slug: str, entry: Entry) -> None:
+    def __setitem__(self, slug: str, entry: ToolHistory) -> None:
         self.slots[slug] = entry
 
     def __delitem__(self, slug: str) -> None:
@@ -45,7 +45,7 @@ class Ledger(MutableMapping[str, Entry]):
         return len(self.slots)
 
 
-Ledgers = Mapping[str, Mapping[str, Entry]]
+Ledgers = Mapping[str, Mapping[str, ToolHistory]]
 
 
 def slugs_in(ledgers: Ledgers) -> set[str]:
@@ -70,7 +70,7 @@ def defined_tools(files: Iterable[Parsed], environment: str) -> list[Tool]:
 
 def step_slug(
     ledgers: Ledgers, slug: str, files: Collection[Parsed], environments: Collection[str], step: Step
-) -> dict[str, Entry]:
+) -> dict[str, ToolHistory]:
     """The entry of one slug in each environment that has one, after a snapshot in which `files` are about it.
 
     A file that cannot be read is no deletion: its tool, or its organisation's bindings, stay as they were.
@@ -112,16 +112,16 @@ def stepped(
     about: Callable[[str], Collection[Parsed]],
     environments: Collection[str],
     step: Step,
-) -> dict[str, dict[str, Entry]]:
+) -> dict[str, dict[str, ToolHistory]]:
     """New ledgers that hold only `slugs`, each moved by one step."""
-    moved: dict[str, dict[str, Entry]] = {environment: {} for environment in (*environments, *ledgers)}
+    moved: dict[str, dict[str, ToolHistory]] = {environment: {} for environment in (*environments, *ledgers)}
     for slug in slugs:
         for environment, entry in step_slug(ledgers, slug, about(slug), environments, step).items():
             moved[environment][slug] = entry
     return moved
 
 
-def expired(ledgers: Ledgers, slugs: Iterable[str], now: datetime) -> dict[str, dict[str, Entry]]:
+def expired(ledgers: Ledgers, slugs: Iterable[str], now: datetime) -> dict[str, dict[str, ToolHistory]]:
     wanted = list(slugs)
     return {
         environment: {slug: expire(ledger[slug], now) for slug in wanted if slug in ledger}

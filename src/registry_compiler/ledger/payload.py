@@ -7,14 +7,13 @@ from datetime import datetime
 from typing import Any
 
 from registry_compiler.changes.tools import contract_digest
-from registry_compiler.ledger.entry import Entry, Grant, Row, grant_key, org_of
+from registry_compiler.ledger.history import BindingHistory, MajorVersion, ToolHistory, grant_key, org_of
 from registry_compiler.ledger.served import carried_scopes, served
 from registry_compiler.model.base import parse_time
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import BindingRow, Event, ToolRow
 from registry_compiler.model.tool import Operation, PreviousVersion, Tool, ToolFields, slug_of, wire_name
 from registry_compiler.source import secrets
-from registry_compiler.source.rules.tools import secret_paths
 
 Json = dict[str, Any]
 
@@ -34,7 +33,7 @@ class Writer:
         self._shared: dict[int, tuple[object, Json]] = {}
 
     def rows(
-        self, environment: str, ledger: Mapping[str, Entry], credentials: Mapping[str, Mapping[str, Credential]]
+        self, environment: str, ledger: Mapping[str, ToolHistory], credentials: Mapping[str, Mapping[str, Credential]]
     ) -> Json:
         tools, bindings, removed = [], [], []
         for slug in sorted(ledger):
@@ -65,7 +64,7 @@ class Writer:
             self._shared[id(binding)] = binding, secrets.without(binding.model_dump(), leaks) | pin
         return self._shared[id(binding)][1]
 
-    def _tool(self, environment: str, row: Row, entry: Entry) -> Json:
+    def _tool(self, environment: str, row: MajorVersion, entry: ToolHistory) -> Json:
         if row is entry.rows[-1] and not (entry.removed or row.retired or self.has_secrets):
             if id(row.tool) not in self._shared:
                 self._shared[id(row.tool)] = row.tool, _fields(row.tool, row.tool, None, row.digest)
@@ -101,7 +100,7 @@ class Writer:
         }
 
 
-def _fields(tool: Tool, own: Tool, entry: Entry | None, digest: str | None) -> Json:
+def _fields(tool: Tool, own: Tool, entry: ToolHistory | None, digest: str | None) -> Json:
     """The served tool. `meta.declared` keeps what `own` says differently, so that a revert can lift a guardrail."""
     operations, declared_operations = [], {}
     for operation, its_own in zip(tool.operations, own.operations, strict=True):
@@ -135,7 +134,7 @@ _SPARSE = frozenset(name for name, field in Operation.model_fields.items() if fi
 
 
 def _scrubbed(tool: Tool) -> Tool:
-    paths = [at for at in secret_paths(tool) if at[0] != "previous_versions"]
+    paths = [at for at in secrets.secret_paths(tool) if at[0] != "previous_versions"]
     return Tool.model_validate(secrets.without(tool.model_dump(), paths)) if paths else tool
 
 
@@ -154,22 +153,22 @@ def split(payload: Json) -> dict[str, Json]:
     return dict(parts)
 
 
-def read_entry(part: Json) -> Entry:
+def read_entry(part: Json) -> ToolHistory:
     rows = [ToolRow.model_validate(row) for row in part["tools"]]
     grants = {grant_key(row["org"], row["accessClass"]): _read_grant(row) for row in part["bindings"]}
-    return Entry(tuple(map(_read_row, rows)), grants, removed=bool(rows[-1].meta.get("removed")))
+    return ToolHistory(tuple(map(_read_row, rows)), grants, removed=bool(rows[-1].meta.get("removed")))
 
 
-def _read_grant(data: Json) -> Grant:
+def _read_grant(data: Json) -> BindingHistory:
     history = tuple(Event.model_validate(event) for event in data["meta"]["history"])
     if "kind" not in data:
-        return Grant(None, data["revision"], history)
+        return BindingHistory(None, data["revision"], history)
     row = BindingRow.model_validate(data)
     fields = {name: getattr(row, name) for name in Binding.model_fields} | {"major": row.pinned_major}
-    return Grant(Binding.model_validate(fields), row.revision, history)
+    return BindingHistory(Binding.model_validate(fields), row.revision, history)
 
 
-def _read_row(row: ToolRow) -> Row:
+def _read_row(row: ToolRow) -> MajorVersion:
     declared = dict(row.meta.get("declared", {}))
     differing = declared.pop("operations", {})
     operations = [
@@ -179,7 +178,7 @@ def _read_row(row: ToolRow) -> Row:
     fields = {name: getattr(row, name) for name in _SHARED} | {"requires_human_confirmation": None}
     major, minor, patch = map(int, row.version.split("."))
     window_end: datetime | None = parse_time(row.meta["window_end"]) if "window_end" in row.meta else None
-    return Row(
+    return MajorVersion(
         tool=Tool.model_validate(fields | declared | {"operations": operations}),
         version=(major, minor, patch),
         created_at=row.created_at,

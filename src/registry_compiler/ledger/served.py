@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry_compiler.ledger.entry import Entry, Row
+from registry_compiler.ledger.history import MajorVersion, ToolHistory
 from registry_compiler.model.base import merge
 from registry_compiler.model.guardrails import higher_risk
 from registry_compiler.model.sql_policy import SqlPolicy
@@ -12,7 +12,7 @@ from registry_compiler.model.wiring import SQL_KEYS, Config
 _ORDERED = ("audit_policy", "network_restrictions", "filesystem_restrictions", "execution_restrictions")
 
 
-def served(row: Row, entry: Entry) -> Tool:
+def served(row: MajorVersion, entry: ToolHistory) -> Tool:
     newest = entry.rows[-1]
     if row is newest:
         return row.tool
@@ -21,7 +21,7 @@ def served(row: Row, entry: Entry) -> Tool:
     return entry.served_tools[row.major]
 
 
-def rewired(row: Row) -> Tool:
+def rewired(row: MajorVersion) -> Tool:
     wiring = row.overlay.wiring() if row.overlay else {}
     if "config" in wiring:
         config = merge(row.tool.config.model_dump(), wiring["config"].model_dump(exclude=set(SQL_KEYS)))
@@ -58,7 +58,7 @@ def _carried_operation(operation: Operation, own: Tool, today: Operation | None,
     return operation.model_copy(update={"risk_level": risk, "scope": operation.scope or (today and today.scope)})
 
 
-def carried_scopes(operation: Operation, entry: Entry) -> list[str]:
+def carried_scopes(operation: Operation, entry: ToolHistory) -> list[str]:
     """The newest row's scope for an operation, where the operation's one `scope` is taken."""
     today = entry.rows[-1].tool.operation(operation.name)
     return [today.scope] if today and today.scope and today.scope != operation.scope else []

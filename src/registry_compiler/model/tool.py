@@ -1,6 +1,7 @@
 """A tool as its file defines it for one environment."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -66,6 +67,14 @@ def host_of(url: str) -> str:
         return normal_host(urlsplit(url).hostname or "")
     except ValueError:
         return ""
+
+
+def is_url(url: str) -> bool:
+    """Whether a URL has a host, and a port that can be used."""
+    try:
+        return re.fullmatch(r"[\w.:-]+", host_of(url)) is not None and urlsplit(url).port != 0
+    except ValueError:
+        return False
 
 
 class Operation(Model):

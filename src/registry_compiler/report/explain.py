@@ -31,7 +31,7 @@ _STEPS = {
 
 
 @dataclass(frozen=True)
-class Call:
+class ExplainedCall:
     org: str
     tool: str
     operation: str
@@ -42,7 +42,7 @@ class Call:
     confirmed: bool
 
 
-def explain(policy: Policy, call: Call, now: datetime) -> tuple[Decision, str]:
+def explain(policy: Policy, call: ExplainedCall, now: datetime) -> tuple[Decision, str]:
     """No rate limit is checked, since only a running process knows its count."""
     decision = policy.decide(**vars(call), now=now, limiter=None)
     accesses = policy.accesses(call.org, call.tool, call.major)
@@ -62,7 +62,7 @@ def explain(policy: Policy, call: Call, now: datetime) -> tuple[Decision, str]:
     return decision, "\n".join(lines)
 
 
-def _how_to_bind(policy: Policy, call: Call) -> str:
+def _how_to_bind(policy: Policy, call: ExplainedCall) -> str:
     slug, rows = slug_of(call.tool), policy.rows
     if slug not in rows.tools:
         match = closest(slug, rows.tools)
@@ -73,7 +73,7 @@ def _how_to_bind(policy: Policy, call: Call) -> str:
 
 
 def _steps(
-    policy: Policy, call: Call, accesses: list[Access], decision: Decision, now: datetime
+    policy: Policy, call: ExplainedCall, accesses: list[Access], decision: Decision, now: datetime
 ) -> Iterator[tuple[str, list[str]]]:
     """Lazy, as each step may rely on what the ones before it found."""
     header, used = policy.header, decision.binding

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.ledger.entry import Entry
+from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.model.manifest import Event
 
 
-def as_text(entries: Mapping[str, Entry]) -> str:
+def as_text(entries: Mapping[str, ToolHistory]) -> str:
     """`entries` is by environment. Those with the same history are shown once."""
     folded: dict[tuple[str, ...], list[str]] = {}
     for environment, entry in entries.items():
@@ -16,7 +16,7 @@ def as_text(entries: Mapping[str, Entry]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in parts)
 
 
-def _lines(entry: Entry) -> Iterator[str]:
+def _lines(entry: ToolHistory) -> Iterator[str]:
     for row in reversed(entry.rows):
         sunset = f" {'since' if row.retired else 'until'} {row.sunset_at:%Y-%m-%d}" if row.sunset_at else ""
         yield f"  major {row.major}: {row.state}{sunset}"

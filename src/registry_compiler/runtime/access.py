@@ -41,7 +41,7 @@ class Access:
         return action if self.binding.covers(name, action.row.risk_level) else None
 
 
-class Grant:
+class Permission:
     """One operation that a binding covers, with what every call asks of it worked out."""
 
     def __init__(self, tool: ToolRow, action: Action, binding: BindingRow, credential: CredentialRow | None) -> None:
@@ -49,6 +49,7 @@ class Grant:
             # One policy serves all of a tool's operations, and a reading one must not be a way round approval.
             tool = tool.model_copy(update={"sql_policy": tool.sql_policy.reading_only()})
         self.tool, self.action, self.binding, self.credential = tool, action, binding, credential
+        self.operation = action.row
         self.needs_approval = binding.accessClass == "write" and binding.approval != "none"
         self.rate_limit = binding.constraints.rateLimitPerHour
         self.rate_key = f"{binding.org}/{binding.toolSlug}/{binding.accessClass}"

@@ -7,7 +7,7 @@ from functools import cached_property
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.model.manifest import BindingRow, CredentialRow, OperationRow, ToolRow
 from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile
-from registry_compiler.runtime.access import Grant, deprecation
+from registry_compiler.runtime.access import Permission, deprecation
 
 
 class Code(StrEnum):
@@ -38,7 +38,7 @@ class Decision:
         code: Code,
         reason: str,
         row: ToolRow | None = None,
-        grant: Grant | None = None,
+        grant: Permission | None = None,
         profile: SqlProfile | None = None,
         retry_after: float | None = None,
     ) -> None:
@@ -117,3 +117,8 @@ class Decision:
     def sql_profile(self) -> SqlProfile | None:
         """The connection on which the call must run, with its limits, even when the call named none."""
         return deepcopy(self._profile)
+
+
+def permission_of(decision: Decision) -> Permission | None:
+    """The shared rows that a decision rests on, for the executor: the public fields copy them. Never change them."""
+    return decision._grant

@@ -33,7 +33,7 @@ class Fetched:
 
 
 @dataclass(frozen=True)
-class Source:
+class ManifestLocation:
     location: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     timeout: float = DEFAULT_TIMEOUT

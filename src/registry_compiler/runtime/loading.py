@@ -11,7 +11,7 @@ from registry_compiler import signing
 from registry_compiler.diagnostics import ManifestError, RegistryError
 from registry_compiler.model.manifest import Manifest
 from registry_compiler.runtime import trust
-from registry_compiler.runtime.fetching import Source, Unavailable
+from registry_compiler.runtime.fetching import ManifestLocation, Unavailable
 
 _MAX_KEY_BYTES = 2**16
 
@@ -47,7 +47,7 @@ def _read_key(key: Key, number: int) -> signing.PublicKey:
 def read_signed(source: Location, keys: Iterable[Key], *, environment: str | None = None) -> trust.Signed:
     """Verified and meant for `environment`. Its dates are not judged."""
     trusted = read_keys(keys)
-    signed = trust.open_envelope(Source(os.fspath(source)).fetch().envelope, trusted)
+    signed = trust.open_envelope(ManifestLocation(os.fspath(source)).fetch().envelope, trusted)
     trust.check_audience(signed.header, environment, None)
     return signed
 

@@ -8,7 +8,7 @@ from typing import Any
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import Risk, writes
 from registry_compiler.model.tool import ToolType
-from registry_compiler.runtime.access import Grant, deprecation
+from registry_compiler.runtime.access import Permission, deprecation
 
 META = "registry-compiler/"
 
@@ -78,7 +78,7 @@ class Offer:
         return root | {"type": "object", "properties": root.get("properties", {})}
 
 
-def offer_of(grant: Grant) -> Offer:
+def offer_of(grant: Permission) -> Offer:
     tool, operation = grant.tool, grant.action.row
     return Offer(
         name=operation.wire_name,

@@ -7,7 +7,7 @@ from math import ceil
 from registry_compiler.diagnostics import closest, listing
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import slug_of
-from registry_compiler.runtime.access import Access, Grant, access_of
+from registry_compiler.runtime.access import Access, Permission, access_of
 from registry_compiler.runtime.arguments import problem_with, quoted
 from registry_compiler.runtime.decision import Code, Decision
 from registry_compiler.runtime.limiter import Limiter
@@ -34,7 +34,7 @@ class Policy:
         self.rows = Rows(signed.data, self.header.environment)
         self._rate_prefix = f"{self.header.registry}/{self.header.environment}/"
         self._accesses: dict[tuple[str, str, int | None], list[Access]] = {}
-        self._granted: dict[tuple[str, str, str, int | None], tuple[Grant, datetime]] = {}
+        self._granted: dict[tuple[str, str, str, int | None], tuple[Permission, datetime]] = {}
         self._resolved: dict[tuple[str, str], tuple[str, str]] = {}
 
     def accesses(self, org: str, tool: str, major: int | None = None) -> list[Access]:
@@ -95,7 +95,7 @@ class Policy:
             return Decision(Code.RATE_LIMITED, reason, row, grant, profile, wait)
         return Decision(Code.ALLOWED, "the call is allowed", row, grant, profile)
 
-    def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> Grant | Decision:
+    def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> Permission | Decision:
         if reason := expiry(self.header, now):
             return Decision(Code.MANIFEST_EXPIRED, f"{reason}; no tool can be called until a newer one is loaded")
         accesses = self.accesses(org, tool, major)
@@ -115,7 +115,7 @@ class Policy:
         hint = f"; did you mean {match!r}?" if match else ""
         return Decision(Code.TOOL_NOT_ALLOWED, f"this organisation has no tool named {quoted(tool)}{hint}")
 
-    def grants(self, org: str, slug: str, now: datetime) -> Iterator[Grant]:
+    def grants(self, org: str, slug: str, now: datetime) -> Iterator[Permission]:
         return _grants(self.accesses(org, slug), now)
 
     def offers(self, org: str, scopes: Iterable[str], only: Iterable[str] | None, now: datetime) -> list[Offer]:
@@ -155,7 +155,7 @@ class Policy:
         return tool, rest
 
 
-def _grant(accesses: list[Access], operation: str, now: datetime) -> Grant | None:
+def _grant(accesses: list[Access], operation: str, now: datetime) -> Permission | None:
     in_doubt = False
     for access in accesses:
         action = access.action(operation)
@@ -165,11 +165,11 @@ def _grant(accesses: list[Access], operation: str, now: datetime) -> Grant | Non
         elif action and access.tool and access.binding and not access.closed_at(now):
             if operation in access.tool.disabled_operations or (in_doubt and not writes(action.row.risk_level)):
                 return None
-            return Grant(access.tool, action, access.binding, access.credential)
+            return Permission(access.tool, action, access.binding, access.credential)
     return None
 
 
-def _grants(accesses: list[Access], now: datetime) -> Iterator[Grant]:
+def _grants(accesses: list[Access], now: datetime) -> Iterator[Permission]:
     for operation in dict.fromkeys(name for access in accesses for name in access.actions or ()):
         if grant := _grant(accesses, operation, now):
             yield grant

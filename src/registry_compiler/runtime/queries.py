@@ -5,13 +5,13 @@ from typing import Any
 
 from registry_compiler.diagnostics import listing
 from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile
-from registry_compiler.runtime.access import Grant
+from registry_compiler.runtime.access import Permission
 from registry_compiler.runtime.arguments import quoted
 
 PROFILE = "profile"
 
 
-def judge_sql(grant: Grant, policy: SqlPolicy, arguments: Mapping[str, Any]) -> SqlProfile | str:
+def judge_sql(grant: Permission, policy: SqlPolicy, arguments: Mapping[str, Any]) -> SqlProfile | str:
     """The profile to run on, or the reason to refuse."""
     for key in arguments:
         for name in (policy.argument, PROFILE):

@@ -13,7 +13,7 @@ from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import Header
 from registry_compiler.runtime import trust
 from registry_compiler.runtime.decision import Decision
-from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, Source
+from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, ManifestLocation
 from registry_compiler.runtime.limiter import Limiter, MemoryLimiter
 from registry_compiler.runtime.loading import Key, Location, read_keys
 from registry_compiler.runtime.offer import Offer
@@ -29,7 +29,7 @@ class Registry:
 
     def __init__(
         self,
-        source: Source,
+        source: ManifestLocation,
         keys: Sequence[PublicKey],
         environment: str,
         name: str | None,
@@ -92,7 +92,7 @@ class Registry:
         if refresh_every is not None and not refresh_every > 0:
             raise ValueError("refresh_every must be a positive number of seconds")
         registry = cls(
-            Source(os.fspath(source), dict(headers or {}), timeout),
+            ManifestLocation(os.fspath(source), dict(headers or {}), timeout),
             read_keys(keys),
             environment,
             name,

@@ -8,7 +8,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from registry_compiler.diagnostics import Check, Diagnostic, Finding, KeyPath, Rule, Severity, closest, rule
 from registry_compiler.model.base import Model, merge
 from registry_compiler.source.document import Document
-from registry_compiler.source.shape import INVALID_VALUE, MISSING_FIELD, Unknown, validate
+from registry_compiler.source.validation import INVALID_VALUE, MISSING_FIELD, Unknown, validate
 
 M = TypeVar("M", bound=Model)
 P = ParamSpec("P")

@@ -12,10 +12,9 @@ from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.source.definition import Definition, Origin, Placed, define, place
 from registry_compiler.source.document import Document
 from registry_compiler.source.layout import Kind, kind_of
+from registry_compiler.source.normalize import BLANK, normalize
 from registry_compiler.source.reader import Flaw, decode, read
-from registry_compiler.source.rules import schemas, tools
-from registry_compiler.source.shape import INVALID_VALUE
-from registry_compiler.source.tidy import BLANK, tidy
+from registry_compiler.source.validation import INVALID_VALUE
 
 SYMLINK = Rule("symlink", Severity.ERROR, "Git stores the link and not its target, so the target goes unreviewed.")
 STRAY_FILE = Rule("stray-file", Severity.ERROR, "A file that looks like part of the registry would be ignored.")
@@ -92,8 +91,8 @@ def _public_key(parsed: Parsed, document: Document) -> bytes:
         raise Flaw(INVALID_KEY, str(error), 0, error.fix) from None
 
 
-def _tidy(parsed: Parsed, origin: Origin, data: dict[str, Any]) -> Any:
-    return tidy(data, lambda rule, finding: parsed.problems.append(origin.diagnose(rule, finding)))
+def _normalize(parsed: Parsed, origin: Origin, data: dict[str, Any]) -> Any:
+    return normalize(data, lambda rule, finding: parsed.problems.append(origin.diagnose(rule, finding)))
 
 
 def _tool(parsed: Parsed, document: Document, data: Any) -> None:
@@ -106,17 +105,13 @@ def _tool(parsed: Parsed, document: Document, data: Any) -> None:
     name = origin.spelling(("technical_name",)) if isinstance(name, int | float) else name
     if isinstance(name, str) and _NAME.fullmatch(guess := name.strip().lower()):
         parsed.slugs = {slug_of(guess)}
-    parsed.tool = define(Tool, _tidy(parsed, origin, data), origin, parsed.problems)
-    # No runtime could serve a tool that fails these, so in a past commit they make the file unreadable.
-    for placed in parsed.tool.variants():
-        for check in (tools.wrong_wiring, tools.duplicate_operation, schemas.invalid_schema, schemas.invalid_pattern):
-            parsed.problems += placed.origin.run(check, placed.value)
+    parsed.tool = define(Tool, _normalize(parsed, origin, data), origin, parsed.problems)
 
 
 def _settings(parsed: Parsed, document: Document, data: Any) -> None:
     if not isinstance(data, dict):
         raise Flaw(INVALID_VALUE, "the settings must be a map", 0, "write lines such as `name: my-registry`")
-    origin, fields, key = Origin(document), _tidy(parsed, Origin(document), data), "manifest_valid_days"
+    origin, fields, key = Origin(document), _normalize(parsed, Origin(document), data), "manifest_valid_days"
     if data.get(key, 0) is None:
         fields[key] = None
         if not origin.spelling((key,)):
@@ -132,10 +127,10 @@ def _entries(parsed: Parsed, document: Document, data: Any) -> None:
             finding = Finding("this must be a map of fields", (), "write `key: value` lines, with a space after each :")
             parsed.problems.append(origin.diagnose(INVALID_VALUE, finding))
         elif parsed.kind == "credentials":
-            parsed.credentials.append(place(Credential, _tidy(parsed, origin, entry), origin, parsed.problems))
+            parsed.credentials.append(place(Credential, _normalize(parsed, origin, entry), origin, parsed.problems))
         else:
             slug = entry.get("toolSlug", "")
             slug = origin.spelling(("toolSlug",)) if isinstance(slug, int | float) else str(slug)
             parsed.slugs.add(slug)
-            definition = define(Binding, _tidy(parsed, origin, entry), origin, parsed.problems)
+            definition = define(Binding, _normalize(parsed, origin, entry), origin, parsed.problems)
             parsed.bindings.setdefault(slug, []).append(definition)

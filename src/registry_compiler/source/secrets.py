@@ -5,7 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import to_json
+
 from registry_compiler.diagnostics import KeyPath
+from registry_compiler.model.tool import Tool
+from registry_compiler.schema import subschemas
 
 MASK = "********"
 
@@ -99,3 +103,23 @@ def mask(text: str) -> str:
 def mask_tokens(text: str) -> str:
     """For our own sentences, in which a word such as `token:` is followed by no secret."""
     return _TOKEN.sub(MASK, text)
+
+
+def secret_paths(tool: Tool) -> Iterator[KeyPath]:
+    """Where the wiring of a tool holds a secret."""
+    variables = tool.required_env_vars
+    wiring = {"endpoint": tool.endpoint, "command": tool.command, "config": tool.config.model_dump()}
+    yield from find(wiring, variables)
+    yield from (("required_env_vars", name) for name in variables if any(spans(name)))
+    for name, parameter in tool.parameters.items():
+        yield from find(parameter.default, variables, ("parameters", name, "default"), name)
+    for major, previous in tool.previous_versions.items():
+        yield from find(previous.model_dump(), variables, ("previous_versions", major))
+    for index, operation in enumerate(tool.operations):
+        if b'"default"' in to_json(operation.input_schema):
+            for at, node in subschemas(operation.input_schema, ("operations", index, "input_schema")):
+                if isinstance(default := node.get("default"), str) and mask_tokens(default) != default:
+                    yield (*at, "default")
+        if operation.args or operation.http:
+            request = {"args": operation.args, "http": {"path": operation.http and operation.http.path}}
+            yield from find(request, variables, ("operations", index))

@@ -9,7 +9,7 @@ from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool
 from registry_compiler.source.definition import Definition
 from registry_compiler.source.parse import Parsed
-from registry_compiler.source.shape import Unknown
+from registry_compiler.source.validation import Unknown
 
 
 class Snapshot:

@@ -12,9 +12,9 @@ from itertools import pairwise
 from typing import Any
 
 from registry_compiler.diagnostics import RegistryError
-from registry_compiler.source.outline import Entry, Node, Outline
 from registry_compiler.source.reader import Flaw, read
 from registry_compiler.source.style import WIDTH, Style, inline, quoted
+from registry_compiler.source.yaml_spans import Node, Span, YamlSpans
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -50,7 +50,7 @@ def edit(original: bytes, data: Any, *, is_json: bool = False) -> bytes:
     mark, encoding = next(
         (pair for pair in _MARKS.items() if original.startswith(pair[0])), (b"", json.detect_encoding(original))
     )
-    outline = Outline(original[len(mark) :].decode(encoding), is_json)
+    outline = YamlSpans(original[len(mark) :].decode(encoding), is_json)
     # A block of text would swallow a deeply indented comment below it, and quotes never do.
     for block_text in (True, False):
         edited = mark + _Editor(outline, is_json, block_text).document(old, data).encode(encoding)
@@ -72,11 +72,11 @@ def _same(old: Any, new: Any) -> bool:
 
 
 # An entry of the file, its key, and its old and new value. A new one has no entry.
-_Kept = tuple[Entry | None, str | None, Any, Any]
+_Kept = tuple[Span | None, str | None, Any, Any]
 
 
 class _Editor:
-    def __init__(self, outline: Outline, is_json: bool, block_text: bool) -> None:
+    def __init__(self, outline: YamlSpans, is_json: bool, block_text: bool) -> None:
         self.outline, self.is_json = outline, is_json
         self.text, self.newline = outline.text, outline.newline
         self.changed_anchors: set[str] = set()
@@ -153,7 +153,7 @@ class _Editor:
                 parts.append(self.lines(self.style.entry(key, new, node.column)))
         return "".join(parts).lstrip() + orphans
 
-    def block_entry(self, entry: Entry, column: int, old: Any, new: Any) -> str:
+    def block_entry(self, entry: Span, column: int, old: Any, new: Any) -> str:
         node, text = entry.value, self.text
         edited = self.within(node, old, new)
         if edited is not None and not self.outgrew(node, edited):
@@ -208,7 +208,7 @@ class _Editor:
             parts.append(last.rstrip() + ("" if "\n" in closing else self.newline + " " * node.column))
         return opening + "".join(parts) + closing
 
-    def flow_entry(self, entry: Entry, old: Any, new: Any, indent: str | None) -> str:
+    def flow_entry(self, entry: Span, old: Any, new: Any, indent: str | None) -> str:
         node, head = entry.value, self.text[entry.start : entry.value.start]
         if (edited := self.within(node, old, new)) is not None:
             return head + edited

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from registry_compiler.diagnostics import listing, printable
 from registry_compiler.model.sql_policy import STATEMENTS, SqlPolicy, SqlProfile
 from registry_compiler.sql.harmless import FUNCTIONS, RESULT_COLUMNS, TYPES
+from registry_compiler.sql.lexer import NotAllowed
 from registry_compiler.sql.reading import read
 from registry_compiler.sql.uses import Name, Uses
-from registry_compiler.sql.words import NotAllowed
 
 CATALOG = "pg_catalog"
 

@@ -4,7 +4,7 @@ Left out are those that change anything, wait, run SQL given as text (`query_to_
 name up in the catalog (`regclass`), or tell about the server, the session or its files.
 """
 
-from registry_compiler.sql.words import table
+from registry_compiler.sql.lexer import table
 
 TYPES = table("""
     bigint bit bool boolean bpchar bytea char character cidr date dec decimal float float4 float8 inet int int2 int4

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
+from registry_compiler.sql.lexer import NotAllowed, name_word, parts_of, table
 from registry_compiler.sql.uses import Uses
-from registry_compiler.sql.words import NotAllowed, name_word, parts_of, table
 
 MAX_DEPTH = 64
 

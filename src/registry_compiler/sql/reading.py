@@ -10,10 +10,10 @@ from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import ParseError
 
 from registry_compiler.model.sql_policy import STATEMENTS
+from registry_compiler.sql.lexer import NAME_PREFIXES, NotAllowed, parts_of, table, words_of
 from registry_compiler.sql.phrases import core_of
-from registry_compiler.sql.tree import WRITES, Unreadable, collect
+from registry_compiler.sql.tree import WRITES, AmbiguousSql, collect
 from registry_compiler.sql.uses import Uses
-from registry_compiler.sql.words import NAME_PREFIXES, NotAllowed, parts_of, table, words_of
 
 # Compiled sqlglot may recurse at any keyword but those that it reads in a loop, and does not watch its stack.
 MAX_KEYWORDS = 1500
@@ -94,14 +94,14 @@ def _collect(core: str, size: int, uses: Uses) -> exp.Expr:
         # The cap on nodes ends the backtracking that joins without conditions cause.
         [root] = _DIALECT.parse(core, max_nodes=3 * size + 500)
         if root is None:
-            raise Unreadable
+            raise AmbiguousSql
         collect(root, core.count(" _") + core.count(" n") + core.count(" q"), uses)
     except ParseError as error:
         place = error.errors[0] if error.errors else {}
         before = (place.get("start_context") or "").partition(" ")[2]
         after = f"{place.get('highlight') or ''}{place.get('end_context') or ''}".rpartition(" ")[0]
         raise NotAllowed(_syntax_error(before, after)) from None
-    except Unreadable:
+    except AmbiguousSql:
         raise NotAllowed("the query uses syntax that the guard does not know; write it in plainer SQL") from None
     finally:
         _parsing.reset(quiet)

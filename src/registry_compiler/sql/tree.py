@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from registry_compiler.sql.harmless import FUNCTIONS
+from registry_compiler.sql.lexer import NAME_PREFIXES, parts_of, table
 from registry_compiler.sql.uses import Uses
-from registry_compiler.sql.words import NAME_PREFIXES, parts_of, table
 
 WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge)
 _WRITE_TO = (*WRITES, exp.Schema)
@@ -35,7 +35,7 @@ _NAMED_BY_ALIAS = {name for name in FUNCTIONS if name != "row" and "_array_eleme
 _SEE_FROM = table("expressions distinct where group having order")
 
 
-class Unreadable(Exception):
+class AmbiguousSql(Exception):
     """sqlglot's reading is not one that PostgreSQL could share."""
 
 
@@ -58,7 +58,7 @@ def _defines(scope: _Scope | None, name: str) -> bool:
 def _word(node: exp.Expr) -> str:
     word = node.args.get("this")
     if type(node) not in _NAMED or type(word) is not str or not word or word[0] not in NAME_PREFIXES:
-        raise Unreadable
+        raise AmbiguousSql
     return word
 
 
@@ -66,7 +66,7 @@ def _name(node: exp.Expr) -> str:
     return parts_of(_word(node))[-1]
 
 
-class _Walk:
+class _TreeWalk:
     def __init__(self, uses: Uses) -> None:
         self.uses = uses
         self.names = 0
@@ -110,7 +110,7 @@ class _Walk:
         elif type(node) is exp.Select:
             # To PostgreSQL, `SELECT join(a)` and `SELECT tablesample(1)` call functions.
             if node.args.get("sample") or (node.args.get("joins") and not node.args.get("from_")):
-                raise Unreadable
+                raise AmbiguousSql
         elif type(node) is exp.Table or type(node) is exp.Lateral:
             self.source(node, scope)
         elif isinstance(node, WRITES):
@@ -118,7 +118,7 @@ class _Walk:
         elif isinstance(node, exp.Var) and node.name in _ACTIONS:
             self.uses.statements += _ACTIONS[node.name]
         else:
-            raise Unreadable
+            raise AmbiguousSql
 
     def enter(self, clause: exp.Expr, outer: _Scope | None) -> _Scope:
         """Queue the queries of a WITH. Each sees those before it, or all when it is RECURSIVE."""
@@ -126,7 +126,7 @@ class _Walk:
         whole = _Scope(positions, len(clause.expressions), outer)
         for position, query in enumerate(clause.expressions):
             if type(query) is not exp.CTE or not isinstance(query.this, _STATEMENTS):
-                raise Unreadable
+                raise AmbiguousSql
             positions.setdefault(_name(query.args["alias"].this), position)
             scope = whole if clause.args.get("recursive") else _Scope(positions, position, outer)
             self.pending += [(child, scope) for child in query.iter_expressions()]
@@ -146,7 +146,7 @@ class _Walk:
             if written or len(name) > 1 or not _defines(scope, name[0]):
                 self.uses.relations.append(name)
         elif not isinstance(node.this, exp.Subquery):
-            raise Unreadable
+            raise AmbiguousSql
 
 
 def _sources(query: exp.Expr) -> list[exp.Expr]:
@@ -199,9 +199,9 @@ def _selections(calls: list[exp.Expr], uses: Uses) -> None:
 
 def collect(root: exp.Expr, names: int, uses: Uses) -> None:
     """Add what `root` uses. Its text had `names` names: if the tree has not, sqlglot dropped a part unseen."""
-    walk = _Walk(uses)
+    walk = _TreeWalk(uses)
     walk.run(root)
     if walk.names != names or not isinstance(root, _STATEMENTS):
-        raise Unreadable
+        raise AmbiguousSql
     if walk.calls_in_from:
         _selections(walk.calls_in_from, uses)

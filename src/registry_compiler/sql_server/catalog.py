@@ -12,8 +12,8 @@ from psycopg import AsyncConnection
 from registry_compiler.model.sql_policy import SqlProfile
 from registry_compiler.sql.guard import CATALOG, listed, spelled
 from registry_compiler.sql.harmless import FUNCTIONS
+from registry_compiler.sql.lexer import NotAllowed
 from registry_compiler.sql.uses import Name, Uses
-from registry_compiler.sql.words import NotAllowed
 
 # Every function that one of the query's names, or any operator that someone has added, could stand for.
 _CANDIDATES = """

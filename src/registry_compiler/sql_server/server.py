@@ -13,7 +13,7 @@ from registry_compiler import __version__
 from registry_compiler.diagnostics import printable
 from registry_compiler.model.sql_policy import META_KEY, SqlPolicy
 from registry_compiler.sql.guard import approve
-from registry_compiler.sql.words import NotAllowed
+from registry_compiler.sql.lexer import NotAllowed
 from registry_compiler.sql_server.database import QueryFailed, run
 from registry_compiler.sql_server.result import as_json
 

@@ -4,7 +4,7 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from registry_compiler.changes.schemas.scalars import sizes
-from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Term, Unknown, among
+from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Term, Undecided, among
 
 LONGEST_ARRAY = 100_000
 
@@ -51,7 +51,7 @@ class Arrays:
         answer = self.fill(slots, distinct=True)
         # Choosing greedily proves nothing, unless there are fewer values than the shortest array has positions.
         if answer is None and (self.tail or self.fill([self.at(0)] * len(slots), distinct=True)):
-            return self.fill(slots[::-1], distinct=True, backwards=True) or Unknown("uniqueItems")
+            return self.fill(slots[::-1], distinct=True, backwards=True) or Undecided("uniqueItems")
         return answer
 
     def at(self, index: int) -> list[Claim]:
@@ -62,7 +62,7 @@ class Arrays:
             if (term.arg == index if term.word == "item" else term.arg <= index)
         ]
 
-    def slots(self, low: int) -> list[list[Claim]] | Unknown | None:
+    def slots(self, low: int) -> list[list[Claim]] | Undecided | None:
         """The claims on each position of a shortest array, by a breadth-first search over the quotas' counts."""
         layer: dict[tuple[int, ...], list[list[Claim]]] = {(0,) * len(self.quotas): []}
         seen = set()
@@ -75,7 +75,7 @@ class Arrays:
                         return slots
                     filler = self.at(index) + [(q.claim[0], False) for q in self.quotas if not q.least]
                     if index >= self.tail and self.find(filler):
-                        return Unknown("maxItems") if low > LONGEST_ARRAY else slots + [filler] * (low - index)
+                        return Undecided("maxItems") if low > LONGEST_ARRAY else slots + [filler] * (low - index)
                 for picks in product(*(self.picks(*pair, index) for pair in zip(self.quotas, counts, strict=True))):
                     self.steps.take(1 + index // 64)
                     after = tuple(done for done, _ in picks)
@@ -107,7 +107,7 @@ class Arrays:
             self.steps.take(len(values) // 8 if distinct else 0)
             answer = self.unlike(claims, values) if distinct and values else self.find(claims)
             if not isinstance(answer, Found):
-                return answer and Unknown(answer.keyword, (index, *answer.at))
+                return answer and Undecided(answer.keyword, (index, *answer.at))
             values.append(answer.value)
         self.steps.take(len(values) // 64)
         return Found(values[::-1] if backwards else values)
@@ -136,5 +136,5 @@ class Arrays:
                 return answer
             # Quotas can be met in other ways than the one that was tried.
             if answer or (self.quotas and self.find(self.at(first) + self.at(second))):
-                doubt = doubt or answer or Unknown("uniqueItems")
+                doubt = doubt or answer or Undecided("uniqueItems")
         return doubt

@@ -10,8 +10,8 @@ from typing import Any
 from registry_compiler.changes.change import BUMPS, Change
 from registry_compiler.changes.schemas.declarations import Declarations
 from registry_compiler.changes.schemas.edits import one_for_each_edit
-from registry_compiler.changes.schemas.faults import Fault, Judge, Path, with_tag
-from registry_compiler.changes.schemas.notes import Notes
+from registry_compiler.changes.schemas.faults import Judge, Path, Rejection, with_tag
+from registry_compiler.changes.schemas.notes import CompatibleChanges
 from registry_compiler.changes.schemas.reading import read
 from registry_compiler.changes.schemas.search import Search
 from registry_compiler.changes.schemas.spelling import canonical, encode
@@ -21,13 +21,13 @@ from registry_compiler.changes.schemas.terms import (
     OutOfStepsError,
     Steps,
     Term,
-    Unknown,
+    Undecided,
     among,
     every,
     outline,
     reachable,
 )
-from registry_compiler.changes.schemas.wording import Finding, Side, Where, describe, place, step
+from registry_compiler.changes.schemas.wording import LocatedChange, Side, Where, describe, place, step
 from registry_compiler.diagnostics import printable
 from registry_compiler.schema import SchemaError, Validator, compile_schema
 
@@ -54,13 +54,13 @@ def _spelling(schema: Any, text: bool) -> str:
     return encode(canonical(schema, text=text))
 
 
-def _undecided(where: Where, side: Side, reason: str) -> Finding:
-    return Finding(
+def _undecided(where: Where, side: Side, reason: str) -> LocatedChange:
+    return LocatedChange(
         "schema-undecided", where, f"cannot tell whether {place(where, side)} is compatible: {reason}", doubt=True
     )
 
 
-def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
+def _findings(old: Any, new: Any, side: Side) -> list[LocatedChange]:
     # A copy through JSON, so that neither the order of keys nor a YAML alias can change the findings.
     before, after = (True if schema is None else json.loads(encode(schema)) for schema in (old, new))
     only_text = _spelling(old, text=False) == _spelling(new, text=False)
@@ -70,22 +70,22 @@ def _findings(old: Any, new: Any, side: Side) -> list[Finding]:
         invalid = isinstance(error, SchemaError)
         reason = f"a schema does not compile ({printable(str(error))[:200]})" if invalid else _TOO_LARGE
         findings = [] if only_text else [_undecided((), side, reason)]
-        findings += Notes(side).elsewhere(before, after)
+        findings += CompatibleChanges(side).elsewhere(before, after)
     if side == "output" and new is None and any(finding.bump(side) == "major" for finding in findings):
         witnesses = (finding.witness for finding in findings if finding.witness)
         witness = min(witnesses, key=lambda each: not isinstance(each[0], dict), default=[])
-        return [Finding("output-schema-removed", (), "the result no longer has a schema", witness=witness)]
+        return [LocatedChange("output-schema-removed", (), "the result no longer has a schema", witness=witness)]
     if side == "output" and old is None and any(finding.bump(side) == "minor" for finding in findings):
-        return [Finding("output-schema-added", (), "the result now has a schema")]
+        return [LocatedChange("output-schema-added", (), "the result now has a schema")]
     if findings:
         return findings
     if only_text:
-        return [Finding("schema-text-changed", (), f"text in the {side} schema changed")]
-    return [Finding("schema-rewritten", (), f"the {side} schema was rewritten with the same meaning")]
+        return [LocatedChange("schema-text-changed", (), f"text in the {side} schema changed")]
+    return [LocatedChange("schema-rewritten", (), f"the {side} schema was rewritten with the same meaning")]
 
 
-def _edits(old: Any, new: Any, side: Side) -> list[Finding]:
-    comparison, notes = _Comparison(old, new, side), Notes(side)
+def _edits(old: Any, new: Any, side: Side) -> list[LocatedChange]:
+    comparison, notes = _Comparison(old, new, side), CompatibleChanges(side)
     declarations = Declarations(side, notes, Steps(STEPS))
     declared = list(declarations.compare(*comparison.roots))
     declared += notes.elsewhere(old, new)
@@ -107,18 +107,18 @@ class _Comparison:
         old, new = ({term.meaning for term in reachable([root])} for root in self.roots)
         return old & new
 
-    def differences(self, breaking: bool) -> list[Finding]:
+    def differences(self, breaking: bool) -> list[LocatedChange]:
         """What the new schema tightens, or loosens: whichever is `breaking` on this side, or the other."""
         tightened = breaking == (self.side == "input")
         sender, receiver = self.roots if tightened else self.roots[::-1]
         if sender.meaning == receiver.meaning:
             return []
         search = Search(sender, receiver, Steps(STEPS), arguments=self.side == "input")
-        findings: list[Finding] = []
+        findings: list[LocatedChange] = []
         doubt = None
         try:
             for outcome in self.outcomes(search, breaking):
-                if isinstance(outcome, Finding):
+                if isinstance(outcome, LocatedChange):
                     findings.append(outcome)
                 else:
                     doubt = doubt or (_where(outcome.at), f'"{outcome.keyword}" could not be judged')
@@ -134,14 +134,14 @@ class _Comparison:
         else:
             rule = "shape-tightened" if tightened else "shape-loosened"
             risk = f"{'promise' if tightened else 'accept'} more{' than is listed here' if findings else ''}"
-        return [*findings, Finding(rule, where, f"{place(where, self.side)} may {risk}: {reason}", doubt=True)]
+        return [*findings, LocatedChange(rule, where, f"{place(where, self.side)} may {risk}: {reason}", doubt=True)]
 
-    def outcomes(self, search: Search, breaking: bool) -> Iterator[Finding | Unknown]:
+    def outcomes(self, search: Search, breaking: bool) -> Iterator[LocatedChange | Undecided]:
         """Each counterexample is blamed on a constraint, which is then excused, until there are no more."""
         accepts, refuses = self.validators if search.receiver.new else self.validators[::-1]
         repeats: Counter[Term] = Counter()
         while answer := search.counterexample(self.kinds):
-            if isinstance(answer, Unknown):
+            if isinstance(answer, Undecided):
                 yield answer
                 return
             value = answer.value
@@ -157,13 +157,13 @@ class _Comparison:
                     repeats[fault.holder] += not (finding.values or (finding.terms and fault.term.word == "additional"))
                     search.excuse(fault.holder, _covered(fault, finding) if repeats[fault.holder] < 5 else every())
             else:
-                yield Unknown(self.suspect(("opaque",)), faults[0].path if faults else ())
+                yield Undecided(self.suspect(("opaque",)), faults[0].path if faults else ())
                 for fault in faults:
                     search.excuse(fault.holder, every())
             if not faults:
                 return
 
-    def explain(self, search: Search, fault: Fault, whole: Any) -> Finding:
+    def explain(self, search: Search, fault: Rejection, whole: Any) -> LocatedChange:
         judge = Judge({}, search.steps)
         sent, received = (judge.describing(root, whole, fault.path) for root in (search.sender, search.receiver))
         where: Where = ()
@@ -187,7 +187,7 @@ class _Comparison:
             fault = replace(fault, term=fault.term.parts[0])
         rule, message = describe(fault, where, sent[-1], values, self.side, new)
         retyped = rule.startswith("type-") and outline(fault.term).kinds.isdisjoint(outline(sent[-1][0]).kinds)
-        return Finding(rule, where, message, tuple(terms), fault=fault, values=values, retyped=retyped)
+        return LocatedChange(rule, where, message, tuple(terms), fault=fault, values=values, retyped=retyped)
 
     def suspect(self, words: tuple[str, ...]) -> str:
         """The keyword to name when the search cannot: one of `words` if there is one, and at best one that changed."""
@@ -196,7 +196,7 @@ class _Comparison:
         return {"property": "properties", "patternProperty": "patternProperties"}.get(term.keyword, term.keyword)
 
 
-def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Fault]:
+def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Rejection]:
     """The faults to report for one counterexample. Others that it has will get a counterexample of their own."""
     judge = Judge(search.excuses, search.steps, unchanged)
     faults = judge.faults(search.receiver, value, ())
@@ -214,7 +214,7 @@ def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Fault]:
     return sorted(faults, key=lambda fault: fault.term.word == "additional")[:1]
 
 
-def _covered(fault: Fault, finding: Finding) -> Term:
+def _covered(fault: Rejection, finding: LocatedChange) -> Term:
     """The values that a finding accounts for. There may be no end to undeclared names and unlisted tags."""
     if fault.term.word == "additional" and not finding.terms:
         return every()
@@ -224,11 +224,11 @@ def _covered(fault: Fault, finding: Finding) -> Term:
     return fault.excuse
 
 
-def _validators_fault(value: Any, validator: Validator) -> Fault:
+def _validators_fault(value: Any, validator: Validator) -> Rejection:
     """The validator's own account, for a keyword that only it can judge."""
     error = next(iter(validator.iter_errors(value)))
     term = Term("opaque", keyword=error.kind.name)
-    return Fault(term, tuple(error.instance_path), error.instance, term, every())
+    return Rejection(term, tuple(error.instance_path), error.instance, term, every())
 
 
 def _where(path: Path) -> Where:

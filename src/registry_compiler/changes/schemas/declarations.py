@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from registry_compiler.changes.schemas.notes import PROSE, Notes
+from registry_compiler.changes.schemas.notes import PROSE, CompatibleChanges
 from registry_compiler.changes.schemas.spelling import key
 from registry_compiler.changes.schemas.terms import (
     UNIONS,
@@ -18,7 +18,7 @@ from registry_compiler.changes.schemas.terms import (
     outline,
     reachable,
 )
-from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, step
+from registry_compiler.changes.schemas.wording import LocatedChange, Side, Where, place, step
 
 _CONTAINERS = frozenset({"object", "array"})
 
@@ -115,14 +115,14 @@ def _pairs(olds: list[_Variant], news: list[_Variant], steps: Steps) -> Iterator
 
 
 class Declarations:
-    def __init__(self, side: Side, notes: Notes, steps: Steps) -> None:
+    def __init__(self, side: Side, notes: CompatibleChanges, steps: Steps) -> None:
         self.side, self.notes, self.steps = side, notes, steps
         self.queue: deque[tuple[list[Term], list[list[Term]], Where]] = deque()
         # The terms of the properties and forms that only one schema has.
         self.unpaired: list[Term] = []
         self.seen: set[Any] = set()
         # Each removed property for which a like one was added, and that one.
-        self.successors: list[tuple[Finding, Finding]] = []
+        self.successors: list[tuple[LocatedChange, LocatedChange]] = []
 
     def first(self, *what: Any) -> bool:
         """A definition is reported once, however many paths lead to it."""
@@ -130,7 +130,7 @@ class Declarations:
         self.seen.add(what)
         return fresh
 
-    def compare(self, old: Term, new: Term) -> Iterator[Finding]:
+    def compare(self, old: Term, new: Term) -> Iterator[LocatedChange]:
         self.queue.append(([old], [[new]], ()))
         while self.queue:
             olds, alternatives, where = self.queue.popleft()
@@ -168,7 +168,7 @@ class Declarations:
 
     def properties(
         self, before: _Variant, successors: list[_Variant], merged: set[str], where: Where
-    ) -> Iterator[Finding]:
+    ) -> Iterator[LocatedChange]:
         after = {name: each.inner[name] for each in reversed(successors) for name in each.names}
         if "object" not in before.outline.kinds:
             return
@@ -188,7 +188,7 @@ class Declarations:
                 if self.first(verb, terms[0]):
                     message = f"{place((*where, name), self.side)} was {verb}"
                     text = _new_prose(terms) if verb == "added" else None
-                    findings.append(Finding(f"property-{verb}", (*where, name), message, tuple(terms), text=text))
+                    findings.append(LocatedChange(f"property-{verb}", (*where, name), message, tuple(terms), text=text))
         if len(removed) == len(added) == 1 and len(findings) == 2:
             (gone,), (came,) = removed.values(), added.values()
             if gone[0].meaning == came[0].meaning:

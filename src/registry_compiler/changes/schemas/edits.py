@@ -1,25 +1,28 @@
 """One edit can show in the declarations and in both directions of the search. It gets one finding."""
 
-from registry_compiler.changes.schemas.wording import Finding, Side, place, series, show
+from registry_compiler.changes.schemas.wording import LocatedChange, Side, place, series, show
 
 
 class _Places:
     """Findings by their path, and by the definition that they concern, which several paths may share."""
 
     def __init__(self) -> None:
-        self.findings: dict[object, list[Finding]] = {}
+        self.findings: dict[object, list[LocatedChange]] = {}
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: LocatedChange) -> None:
         for label in (finding.where, *finding.terms):
             self.findings.setdefault(label, []).append(finding)
 
-    def at(self, finding: Finding) -> list[Finding]:
+    def at(self, finding: LocatedChange) -> list[LocatedChange]:
         return [each for label in (finding.where, *finding.terms) for each in self.findings.get(label, ())]
 
 
 def one_for_each_edit(
-    declared: list[Finding], found: list[Finding], successors: list[tuple[Finding, Finding]], side: Side
-) -> list[Finding]:
+    declared: list[LocatedChange],
+    found: list[LocatedChange],
+    successors: list[tuple[LocatedChange, LocatedChange]],
+    side: Side,
+) -> list[LocatedChange]:
     """`found` has the breaks first. A finding that only restates another is dropped, and leaves it its witness."""
     removed, added, earlier = _Places(), _Places(), _Places()
     for finding in declared:
@@ -43,7 +46,7 @@ def one_for_each_edit(
     return kept + [finding for finding in declared if finding not in dropped]
 
 
-def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
+def _restates(finding: LocatedChange, earlier: LocatedChange, side: Side) -> bool:
     if finding.fault is None or earlier.fault is None:
         # Doubt about a place adds nothing to a break there, unless it says that the whole list is cut short.
         return finding.doubt and earlier.bump(side) == "major" and bool(finding.where or earlier.doubt)
@@ -58,7 +61,7 @@ def _restates(finding: Finding, earlier: Finding, side: Side) -> bool:
     return earlier.retyped or (one.word == other.word and finding.bump(side) != earlier.bump(side))
 
 
-def _absorb(cause: Finding, finding: Finding, side: Side) -> None:
+def _absorb(cause: LocatedChange, finding: LocatedChange, side: Side) -> None:
     if cause.bump(side) != "major":
         return
     cause.witness = cause.witness or finding.witness

@@ -34,7 +34,7 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fault:
+class Rejection:
     """`term` refuses `value`, which is at `path`. Once reported, `excuse` is added to what `holder` accepts."""
 
     term: Term
@@ -48,8 +48,8 @@ class Fault:
     alternatives: tuple[str, ...] = ()
 
 
-def _fault(term: Term, path: Path, value: Any, excuse: Term | None = None) -> Fault:
-    return Fault(term, path, value, term, excuse or every())
+def _fault(term: Term, path: Path, value: Any, excuse: Term | None = None) -> Rejection:
+    return Rejection(term, path, value, term, excuse or every())
 
 
 class Judge:
@@ -64,7 +64,7 @@ class Judge:
     def holds(self, term: Term, value: Any) -> bool:
         return not self.faults(term, value, ())
 
-    def faults(self, term: Term, value: Any, path: Path) -> list[Fault]:
+    def faults(self, term: Term, value: Any, path: Path) -> list[Rejection]:
         self.steps.take(2)
         visit = term, id(value)
         if kind_of(value) not in term.applies or visit in self.active:
@@ -76,7 +76,7 @@ class Judge:
         self.active.remove(visit)
         return found
 
-    def examine(self, term: Term, value: Any, path: Path) -> Iterator[Fault]:
+    def examine(self, term: Term, value: Any, path: Path) -> Iterator[Rejection]:
         match term.word:
             case "schema":
                 for part in term.parts:
@@ -109,7 +109,7 @@ class Judge:
                 return len(set(map(key, value))) == len(value)
         return term.word == "opaque" or satisfies(term, value)
 
-    def of_members(self, term: Term, value: dict[str, Any], path: Path) -> Iterator[Fault]:
+    def of_members(self, term: Term, value: dict[str, Any], path: Path) -> Iterator[Rejection]:
         for name in [term.arg] if term.word == "property" else value:
             if name in value and governs(term, name):
                 if term.word == "additional" and is_false(term.parts[0]):
@@ -117,7 +117,7 @@ class Judge:
                 else:
                     yield from self.faults(term.parts[0], value[name], (*path, name))
 
-    def of_union(self, union: Term, value: Any, path: Path) -> Iterator[Fault]:
+    def of_union(self, union: Term, value: Any, path: Path) -> Iterator[Rejection]:
         kind = kind_of(value)
         branches = [branch for branch in union.parts if kind in outline(branch).kinds]
         self.steps.take(len(branches) // 4)
@@ -138,7 +138,7 @@ class Judge:
             tags = Term(
                 "enum", frozenset().union(*(outline(each).tags.get(name, ()) for each in rivals if each not in meant))
             )
-            yield Fault(tags, (*path, name), value[name], union, every())
+            yield Rejection(tags, (*path, name), value[name], union, every())
         else:
             # A whole branch is gone. Its properties tell it from any other that went with it.
             present = [Term("required", name) for name in value] if kind == "object" else []
@@ -179,8 +179,8 @@ def with_tag(name: str, values: Term) -> Term:
 
 
 def _of_nearest(
-    suspects: list[Term], verdicts: dict[Term, list[Fault]], value: Any, path: Path, tagged: bool
-) -> Iterator[Fault]:
+    suspects: list[Term], verdicts: dict[Term, list[Rejection]], value: Any, path: Path, tagged: bool
+) -> Iterator[Rejection]:
     """The faults of the branch that was meant: it has the fewest, and the deepest."""
     branch = min(suspects, key=lambda each: (len(verdicts[each]), -len(verdicts[each][0].path)))
     lacking = {each[0].term.arg for each in verdicts.values() if len(each) == 1 and _is_missing(each[0], path)}
@@ -194,7 +194,7 @@ def _of_nearest(
         yield fault
 
 
-def _is_missing(fault: Fault, path: Path) -> bool:
+def _is_missing(fault: Rejection, path: Path) -> bool:
     return fault.term.word == "required" and fault.path[:-1] == path
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from registry_compiler.changes.schemas.spelling import key
 from registry_compiler.changes.schemas.terms import Term, in_place
-from registry_compiler.changes.schemas.wording import Finding, Side, Where, place, show
+from registry_compiler.changes.schemas.wording import LocatedChange, Side, Where, place, show
 from registry_compiler.diagnostics import printable
 from registry_compiler.schema import subschemas
 
@@ -18,7 +18,7 @@ _NOTES = frozenset(
 )
 
 
-class Notes:
+class CompatibleChanges:
     def __init__(self, side: Side) -> None:
         self.side = side
         self.reported: set[tuple[str, Term, str]] = set()
@@ -28,7 +28,7 @@ class Notes:
     def settle(self, terms: list[Term]) -> None:
         self.settled.update(id(term.written) for term in terms)
 
-    def compare(self, olds: list[Term], news: list[Term], where: Where) -> Iterator[Finding]:
+    def compare(self, olds: list[Term], news: list[Term], where: Where) -> Iterator[LocatedChange]:
         """`olds` and `news` describe the value at one place."""
         self.settle(olds + news)
         words = {word for term in olds + news for word in term.written}
@@ -44,7 +44,7 @@ class Notes:
                     yield _finding(word, old, new, place(where, self.side), where)
                 self.reported |= ends
 
-    def elsewhere(self, old: Any, new: Any) -> Iterator[Finding]:
+    def elsewhere(self, old: Any, new: Any) -> Iterator[LocatedChange]:
         """Prose that `compare` did not reach, as under `not` or in a schema that does not compile, by its pointer."""
         olds, news = dict(subschemas(old)), dict(subschemas(new))
         for word in PROSE:
@@ -68,7 +68,7 @@ class Notes:
                 if changed:
                     pointer = printable("/".join(map(str, ("#", *path))))
                     message = f"the {word} at {pointer} {_verb(bool(was), bool(now))}"
-                    yield Finding("schema-text-changed", (), message, text=(was, now))
+                    yield LocatedChange("schema-text-changed", (), message, text=(was, now))
 
 
 def _holders(word: str, terms: list[Term]) -> list[Term]:
@@ -100,11 +100,15 @@ def _verb(before: bool, after: bool) -> str:
     return "changed" if before and after else "was added" if after else "was removed"
 
 
-def _finding(word: str, old: Term | None, new: Term | None, name: str, where: Where) -> Finding:
+def _finding(word: str, old: Term | None, new: Term | None, name: str, where: Where) -> LocatedChange:
     before, after = (term.written[word] if term else "" for term in (old, new))
     if word == "default":
         change = f"now defaults to {show(after)}" if new else f"no longer defaults to {show(before)}"
-        return Finding("default-changed", where, f"{name} {change}" + (f" (was {show(before)})" if old and new else ""))
+        return LocatedChange(
+            "default-changed", where, f"{name} {change}" + (f" (was {show(before)})" if old and new else "")
+        )
     was, now = (value if isinstance(value, str) else key(value) for value in (before, after))
     subject = f"the {word}" if word in PROSE else show(word)
-    return Finding("schema-text-changed", where, f"{subject} of {name} {_verb(bool(old), bool(new))}", text=(was, now))
+    return LocatedChange(
+        "schema-text-changed", where, f"{subject} of {name} {_verb(bool(old), bool(new))}", text=(was, now)
+    )

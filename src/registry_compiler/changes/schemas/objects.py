@@ -6,7 +6,7 @@ from itertools import product
 
 from registry_compiler.changes.schemas.patterns import matcher
 from registry_compiler.changes.schemas.scalars import sizes
-from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Term, Unknown, among, of_kind
+from registry_compiler.changes.schemas.terms import Answer, Claim, Find, Found, Steps, Term, Undecided, among, of_kind
 
 # The claims on the value of each property that is present.
 _Members = dict[str, list[Claim]]
@@ -45,7 +45,7 @@ class Objects:
         self.naming: list[Claim] = []
         # Terms that some property, whichever it is, must break.
         self.needs: list[Term] = []
-        self.doubt: Unknown | None = None
+        self.doubt: Undecided | None = None
         for term, wanted in claims:
             self.note(term, wanted)
         self.known = {*self.named, *self.members, *self.absent, *habits.names}
@@ -81,7 +81,7 @@ class Objects:
             for name, claims in padded.items():
                 answer = self.value(name, claims)
                 if not isinstance(answer, Found):
-                    self.doubt = self.doubt or (answer and Unknown(answer.keyword, (name, *answer.at)))
+                    self.doubt = self.doubt or (answer and Undecided(answer.keyword, (name, *answer.at)))
                     break
                 values[name] = answer.value
             else:
@@ -138,7 +138,7 @@ class Objects:
         taken = among([*self.known, *members])
         self.steps.take(len(taken.arg) // 32)
         answer = self.find([(of_kind("string"), True), (taken, False), *self.naming, *region])
-        if isinstance(answer, Unknown):
+        if isinstance(answer, Undecided):
             self.doubt = self.doubt or answer
         return answer.value if isinstance(answer, Found) else None
 

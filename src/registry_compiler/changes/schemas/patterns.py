@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from registry_compiler.changes.schemas.terms import Answer, Found, Steps, Unknown
+from registry_compiler.changes.schemas.terms import Answer, Found, Steps, Undecided
 from registry_compiler.schema import SchemaError, compile_schema
 
 _TOKEN = re.compile(
@@ -221,9 +221,9 @@ def find_text(patterns: list[tuple[str, bool]], excluded: set[str], low: int, hi
         # One sample of each category proves nothing about scripts, or about categories cut by ranges.
         by_category = any(_BY_CATEGORY.search(pattern) for pattern, _ in patterns)
         by_script = re.search(r"\\[pP]", _BY_CATEGORY.sub("", written))
-        return Unknown("pattern") if by_script or (by_category and points) else None
+        return Undecided("pattern") if by_script or (by_category and points) else None
     guesses = [text, *(char * max(low, 1) for char in "a1A- " if unread and high >= 1)]
     for guess in guesses:
         if guess not in excluded and all(matcher(pattern)(guess) == wanted for pattern, wanted in patterns):
             return Found(guess)
-    return Unknown("pattern")
+    return Undecided("pattern")

@@ -7,7 +7,7 @@ from itertools import count, islice
 from typing import Any
 
 from registry_compiler.changes.schemas.patterns import find_text, matcher
-from registry_compiler.changes.schemas.terms import Answer, Claim, Found, Steps, Term, Unknown, exact, kind_of
+from registry_compiler.changes.schemas.terms import Answer, Claim, Found, Steps, Term, Undecided, exact, kind_of
 
 LONGEST_TEXT = 2**24
 _PLAINEST: dict[str, tuple[Any, ...]] = {"null": (None,), "boolean": (True, False), "string": ("a",)}
@@ -71,14 +71,14 @@ def find_scalar(kind: str, claims: list[Claim], hints: list[Any], steps: Steps) 
         return _find_string(claims, taken, steps)
     for number in _numbers(kind, claims, len(taken)):
         if number is None:
-            return Unknown("multipleOf" if any(term.word == "multipleOf" for term, _ in claims) else "minimum")
+            return Undecided("multipleOf" if any(term.word == "multipleOf" for term, _ in claims) else "minimum")
         if number.denominator != 1 and abs(number) > 2**52:
             # No float this large has a fraction.
             return None
         if fits(value := int(number) if number.denominator == 1 else float(number)) and kind_of(value) == kind:
             return Found(value)
         if exact(value) != number:
-            return Unknown("minimum")
+            return Undecided("minimum")
     return None
 
 
@@ -87,7 +87,7 @@ def _find_string(claims: list[Claim], taken: set[str], steps: Steps) -> Answer:
     if low > high:
         return None
     if low > LONGEST_TEXT:
-        return Unknown("maxLength")
+        return Undecided("maxLength")
     steps.take(low // 4096)
     patterns = list(dict.fromkeys((term.arg, wanted) for term, wanted in claims if term.word == "pattern"))
     for text in ("a" * max(low, 1), "other".ljust(low, "a"), f"a{len(taken)}".ljust(low, "a")):

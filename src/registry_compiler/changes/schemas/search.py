@@ -18,7 +18,7 @@ from registry_compiler.changes.schemas.terms import (
     Found,
     Steps,
     Term,
-    Unknown,
+    Undecided,
     in_place,
     is_false,
     meet,
@@ -82,7 +82,7 @@ class Search:
             self.active[goal] = True
             return None
         if len(self.active) >= DEEPEST_VALUE:
-            return Unknown("$ref")
+            return Undecided("$ref")
         self.active[goal] = False
         before = len(self.answers)
         answer = self.solve(claims, undecided, KINDS)

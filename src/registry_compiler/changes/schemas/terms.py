@@ -69,13 +69,13 @@ class Found(NamedTuple):
     value: Any
 
 
-class Unknown(NamedTuple):
+class Undecided(NamedTuple):
     keyword: str
     at: tuple[str | int, ...] = ()
 
 
 # None is a proof that there is no such value.
-Answer = Found | Unknown | None
+Answer = Found | Undecided | None
 Find = Callable[[list[Claim]], Answer]
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 from registry_compiler.changes.change import Bump, Change
-from registry_compiler.changes.schemas.faults import Fault
+from registry_compiler.changes.schemas.faults import Rejection
 from registry_compiler.changes.schemas.terms import KINDS, NUMBERS, Term, in_place, kind_of, listed, outline
 from registry_compiler.diagnostics import printable
 
@@ -52,7 +52,7 @@ _ACCEPTS = {
 
 
 @dataclass(eq=False)
-class Finding:
+class LocatedChange:
     """A change, and the place that it concerns. `terms` tells when two paths lead to one shared definition."""
 
     rule: str
@@ -63,7 +63,7 @@ class Finding:
     witness: list[Any] = field(default_factory=list)
     text: tuple[str, str] | None = None
     # What the search blamed, and the listed values that were lost or gained.
-    fault: Fault | None = None
+    fault: Rejection | None = None
     values: list[Any] = field(default_factory=list)
     # Whether the two schemas have no type in common here.
     retyped: bool = False
@@ -104,7 +104,7 @@ def series(words: list[str], last: str = "or") -> str:
 
 
 def describe(
-    fault: Fault, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
+    fault: Rejection, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
 ) -> tuple[str, str]:
     """The rule and sentence for a fault in the `new` schema or the old one.
 
@@ -115,7 +115,7 @@ def describe(
 
 
 def _sentence(
-    fault: Fault, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
+    fault: Rejection, where: Where, other: list[Term], values: list[Any], side: Side, new: bool
 ) -> tuple[str, str]:
     name, may = place(where, side), _MAY[new]
     term, accepts, must = fault.term, _ACCEPTS[side, new], _MUST[new]
@@ -143,7 +143,7 @@ def _sentence(
     return _other_sentence(fault, name, other, accepts, new)
 
 
-def _other_sentence(fault: Fault, name: str, other: list[Term], accepts: str, new: bool) -> tuple[str, str]:
+def _other_sentence(fault: Rejection, name: str, other: list[Term], accepts: str, new: bool) -> tuple[str, str]:
     """For a value of an accepted type that no list rules out."""
     term, may, must = fault.term, _MAY[new], _MUST[new]
     if term.word in _LIMITS or term.word[3:] in _UNITS:
@@ -230,7 +230,7 @@ def _asked(test: Term) -> list[str]:
     return sorted(shape.required | shape.tags.keys()) if simple else []
 
 
-def _condition(fault: Fault, where: Where, side: Side) -> str:
+def _condition(fault: Rejection, where: Where, side: Side) -> str:
     if fault.condition is None:
         return ""
     test, passed, value, depth = fault.condition

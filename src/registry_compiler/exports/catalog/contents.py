@@ -39,7 +39,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Sunset:
+class ComingSunset:
     """`served` lose the tool on that date. `able` are served by a later major, and may still ask for this one."""
 
     at: datetime
@@ -104,7 +104,7 @@ class Contents:
             self.tools[binding.toolSlug].holdings.append(holding)
             self.orgs[binding.org].append(holding)
 
-    def _sunset(self, at: datetime, row: ToolRow, tool: Listed) -> Sunset:
+    def _sunset(self, at: datetime, row: ToolRow, tool: Listed) -> ComingSunset:
         bindings = [holding.binding for holding in tool.holdings]
         served = dict.fromkeys(each.org for each in bindings if each.major == row.major)
         able = dict.fromkeys(
@@ -113,4 +113,4 @@ class Contents:
             if (each.pinned_major or 0) <= row.major < each.major and each.org not in served
         )
         successor = tool.newest if tool.newest is not row and self.is_live(tool.newest) else None
-        return Sunset(at, row, successor, list(served), list(able))
+        return ComingSunset(at, row, successor, list(served), list(able))

@@ -34,7 +34,7 @@ Node = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Line:
+class FieldLine:
     """`is_label` marks a name of ours, such as `option 1`, and not a property's."""
 
     depth: int
@@ -47,16 +47,16 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
-    whole: Line
-    lines: list[Line]
+class FieldTable:
+    whole: FieldLine
+    lines: list[FieldLine]
     is_cut: bool
 
 
-def table_of(schema: Any) -> Table:
-    reader = _Reader(schema)
+def table_of(schema: Any) -> FieldTable:
+    reader = _FieldReader(schema)
     whole, *lines = islice(reader.lines("", schema, -1, frozenset()), MAX_LINES + 2)
-    return Table(whole, lines[:MAX_LINES], reader.is_cut or len(lines) > MAX_LINES)
+    return FieldTable(whole, lines[:MAX_LINES], reader.is_cut or len(lines) > MAX_LINES)
 
 
 def _json(value: Any) -> str:
@@ -91,7 +91,7 @@ def _type_of_value(value: Any) -> str:
     return names.get(type(value), "null")
 
 
-class _Reader:
+class _FieldReader:
     def __init__(self, root: Any) -> None:
         self.root = root
         self.steps = 0
@@ -145,7 +145,7 @@ class _Reader:
         words = [array if name == "array" else str(name) for name in names] + ["null"] * bool(node.get("or null"))
         return " or ".join(dict.fromkeys(words))
 
-    def lines(self, name: str, schema: Any, depth: int, above: frozenset[object], **flags: bool) -> Iterator[Line]:
+    def lines(self, name: str, schema: Any, depth: int, above: frozenset[object], **flags: bool) -> Iterator[FieldLine]:
         node = self.flat(schema)
         item = self.flat(node.get("items"))
         notes = _notes(node) + [f"each item: {note}" for note in _notes(item)]
@@ -154,7 +154,7 @@ class _Reader:
         if repeats := identity in above:
             notes.append("the same fields as above")
         description = str(node.get("description") or item.get("description") or "")
-        yield Line(depth, name, "not allowed" if schema is False else self.type(node), description, notes, **flags)
+        yield FieldLine(depth, name, "not allowed" if schema is False else self.type(node), description, notes, **flags)
         if children and depth + 1 >= MAX_DEPTH:
             self.is_cut = True
         elif not repeats:

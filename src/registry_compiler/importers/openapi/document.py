@@ -30,7 +30,7 @@ class Endpoint:
     fields: Json
 
 
-class Document:
+class OpenApiDocument:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.root = as_map(read_document(path))

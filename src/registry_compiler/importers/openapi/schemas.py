@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from registry_compiler.importers.draft import Json, Note, as_list, as_map, ascii_words, without
-from registry_compiler.importers.openapi.document import MAX_HOPS, Document, Unsupported
+from registry_compiler.importers.openapi.document import MAX_HOPS, OpenApiDocument, Unsupported
 from registry_compiler.importers.schemas import MAX_SCHEMA_DEPTH, allow_null, translate_shared
 from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, subschemas
 
@@ -51,7 +51,7 @@ class Schemas:
     Until `bundled`, references keep the document's spelling.
     """
 
-    def __init__(self, document: Document, absent: str) -> None:
+    def __init__(self, document: OpenApiDocument, absent: str) -> None:
         self.document, self.absent = document, absent
         self._definitions: dict[str, _Definition] = {}
         # By reference. An entry is there before it is worked out, which ends a definition that includes itself.

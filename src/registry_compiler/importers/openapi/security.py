@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text, variable_from
-from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported, joined
-from registry_compiler.source.rules.tools import is_url
+from registry_compiler.importers.openapi.document import Endpoint, OpenApiDocument, Unsupported, joined
+from registry_compiler.model.tool import is_url
 
 
 @dataclass
@@ -20,7 +20,9 @@ class Security:
     """The parameters that it fills."""
 
 
-def security_of(document: Document, endpoints: dict[str, Endpoint], tool: str, url: str, notes: Notes) -> Security:
+def security_of(
+    document: OpenApiDocument, endpoints: dict[str, Endpoint], tool: str, url: str, notes: Notes
+) -> Security:
     schemes: dict[str, Json] = {}
     for name, scheme in as_map(as_map(document.root.get("components")).get("securitySchemes")).items():
         with suppress(Unsupported):

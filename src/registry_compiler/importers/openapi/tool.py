@@ -11,7 +11,7 @@ from statistics import mode
 
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean
 from registry_compiler.importers.draft import Draft, Json, Note, Notes, as_list, as_map, as_text, ascii_words, without
-from registry_compiler.importers.openapi.document import Document, Endpoint, Unsupported, joined, server_url
+from registry_compiler.importers.openapi.document import Endpoint, OpenApiDocument, Unsupported, joined, server_url
 from registry_compiler.importers.openapi.request import Request, is_json, media_types
 from registry_compiler.importers.openapi.schemas import Schemas
 from registry_compiler.importers.openapi.security import Security, security_of
@@ -33,7 +33,7 @@ _RISKS = {"GET": "READ_ONLY", "HEAD": "READ_ONLY", "OPTIONS": "READ_ONLY", "DELE
 
 
 @dataclass(frozen=True)
-class Choice:
+class OperationFilter:
     """`present` names the operations that the tool already has."""
 
     tags: Sequence[str]
@@ -41,7 +41,9 @@ class Choice:
     present: Collection[str]
 
 
-def draft_of(document: Document, name: str, environments: list[str], choice: Choice, url: str | None) -> Draft:
+def draft_of(
+    document: OpenApiDocument, name: str, environments: list[str], choice: OperationFilter, url: str | None
+) -> Draft:
     notes, once = Notes(), Notes()
     endpoints = _chosen(_named(list(document.endpoints(notes))), choice)
     bases = {key: _base(document, endpoint) for key, endpoint in endpoints.items()}
@@ -71,7 +73,7 @@ def draft_of(document: Document, name: str, environments: list[str], choice: Cho
     return Draft(name, environments, operations, fields, notes, given, new_file_notes=once.lines())
 
 
-def _base(document: Document, endpoint: Endpoint) -> str:
+def _base(document: OpenApiDocument, endpoint: Endpoint) -> str:
     common, own = server_url(document.root.get("servers")), server_url(endpoint.fields["servers"])
     return joined(common, own) if own.startswith("/") else own or common
 
@@ -91,7 +93,7 @@ def _named(endpoints: list[Endpoint]) -> dict[str, Endpoint]:
     return named
 
 
-def _chosen(endpoints: dict[str, Endpoint], choice: Choice) -> dict[str, Endpoint]:
+def _chosen(endpoints: dict[str, Endpoint], choice: OperationFilter) -> dict[str, Endpoint]:
     if not (choice.tags or choice.names):
         return endpoints
     tags = {name: [str(tag) for tag in as_list(each.fields.get("tags"))] for name, each in endpoints.items()}
@@ -110,7 +112,9 @@ def _chosen(endpoints: dict[str, Endpoint], choice: Choice) -> dict[str, Endpoin
     return {name: endpoint for name, endpoint in endpoints.items() if name in wanted}
 
 
-def _operations(document: Document, endpoints: dict[str, Endpoint], security: Security, notes: Notes) -> list[Json]:
+def _operations(
+    document: OpenApiDocument, endpoints: dict[str, Endpoint], security: Security, notes: Notes
+) -> list[Json]:
     sides = {"input_schema": Schemas(document, "readOnly"), "output_schema": Schemas(document, "writeOnly")}
     operations = []
     for name, endpoint in endpoints.items():
@@ -153,7 +157,7 @@ def _description(endpoint: Endpoint) -> str:
     return "\n\n".join(filter(None, [*parts, details]))
 
 
-def _successes(document: Document, endpoint: Endpoint) -> list[dict[str, Json]]:
+def _successes(document: OpenApiDocument, endpoint: Endpoint) -> list[dict[str, Json]]:
     responses = as_map(endpoint.fields.get("responses"))
     return [media_types(document.follow(each)) for status, each in responses.items() if status.startswith("2")]
 
@@ -185,7 +189,7 @@ def _output(endpoint: Endpoint, schemas: Schemas, note: Note) -> Json | None:
     return {"type": "object"} | schema if schemas.is_object(schema) else schema
 
 
-def _offers_xml(document: Document, endpoints: dict[str, Endpoint]) -> bool:
+def _offers_xml(document: OpenApiDocument, endpoints: dict[str, Endpoint]) -> bool:
     for endpoint in endpoints.values():
         try:
             if any(len(media) > 1 and "xml" in "".join(media) for media in _successes(document, endpoint)):

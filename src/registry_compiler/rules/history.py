@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from registry_compiler.diagnostics import Check, Finding, Severity, did_you_mean, listing, rule
-from registry_compiler.ledger.entry import Entry
+from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.ledger.served import rewired, served
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import SQL_KEYS
-from registry_compiler.source.rules import bindings, sql, tools
+from registry_compiler.rules import bindings, sql, tools
 
 
 @rule("unknown-tool", Severity.ERROR)
@@ -23,7 +23,7 @@ def unknown_tool(binding: Binding, missing_in: list[str] | None, suggest: Callab
 
 
 @rule("unknown-major", Severity.ERROR)
-def unknown_major(binding: Binding, entry: Entry, environment: str) -> Iterator[Finding]:
+def unknown_major(binding: Binding, entry: ToolHistory, environment: str) -> Iterator[Finding]:
     """A pin names a major that the tool has, and `previous_versions` one that a later major has replaced."""
     if binding.major is not None and entry.row(binding.major) is None:
         fix = f"use one of {listing(row.major for row in entry.rows)}; each environment counts its own majors"
@@ -31,7 +31,7 @@ def unknown_major(binding: Binding, entry: Entry, environment: str) -> Iterator[
 
 
 @unknown_major.also
-def unknown_previous_major(tool: Tool, entries: list[Entry]) -> Iterator[Finding]:
+def unknown_previous_major(tool: Tool, entries: list[ToolHistory]) -> Iterator[Finding]:
     previous = sorted({row.major for entry in entries for row in entry.rows[:-1]})
     for major in tool.previous_versions:
         if int(major) not in previous:
@@ -40,7 +40,7 @@ def unknown_previous_major(tool: Tool, entries: list[Entry]) -> Iterator[Finding
 
 
 @rule("binding-to-disabled", Severity.WARNING)
-def binding_to_disabled(binding: Binding, entry: Entry) -> Iterator[Finding]:
+def binding_to_disabled(binding: Binding, entry: ToolHistory) -> Iterator[Finding]:
     """Every call through the binding is refused. Time alone can bring this about, so it is never an error."""
     row = entry.serving(binding)
     if row and row.state == "disabled":
@@ -56,7 +56,7 @@ def binding_to_disabled(binding: Binding, entry: Entry) -> Iterator[Finding]:
 
 
 @bindings.unknown_operation.also
-def unknown_disabled_operation(tool: Tool, entries: list[Entry]) -> Iterator[Finding]:
+def unknown_disabled_operation(tool: Tool, entries: list[ToolHistory]) -> Iterator[Finding]:
     rows = [row for entry in entries for row in entry.rows]
     known = {op.name for each in (tool, *(row.tool for row in rows)) for op in each.operations}
     # A retired row has dropped its operations, but the major that removed one remembers its name.
@@ -68,17 +68,17 @@ def unknown_disabled_operation(tool: Tool, entries: list[Entry]) -> Iterator[Fin
 
 
 @tools.unused_sunset.also
-def sunset_too_late(tool: Tool, entry: Entry) -> Iterator[Finding]:
+def sunset_too_late(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
     row = entry.rows[-1]
     if row.retired and row.sunset_at and tool.sunset and tool.sunset > row.sunset_at:
         fix = "to bring it back as the next major, make it active for one release"
         yield Finding(f"the tool was disabled for good on {row.sunset_at:%Y-%m-%d}", ("sunset",), fix)
 
 
-def rewiring(check: Check[[Tool]]) -> Check[[Entry]]:
+def rewiring(check: Check[[Tool]]) -> Check[[ToolHistory]]:
     """A tool's rule, applied to the wiring that `previous_versions` gives its live majors."""
 
-    def find(entry: Entry) -> Iterator[Finding]:
+    def find(entry: ToolHistory) -> Iterator[Finding]:
         for row in entry.rows[:-1]:
             if row.overlay and not row.retired:
                 own = list(check.find(row.tool))
@@ -90,7 +90,7 @@ def rewiring(check: Check[[Tool]]) -> Check[[Entry]]:
 
 
 @rule("missing-state-reason", Severity.ERROR)
-def missing_state_reason(tool: Tool, entry: Entry) -> Iterator[Finding]:
+def missing_state_reason(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
     """Callers get no migration window, so they and the reviewer are owed the reason."""
     if tool.state == "disabled" and not (tool.state_reason or "").strip() and entry.rows[-1].abrupt:
         fix = "add state_reason, or use state: deprecated to give callers a window"
@@ -98,7 +98,7 @@ def missing_state_reason(tool: Tool, entry: Entry) -> Iterator[Finding]:
 
 
 @rule("previous-version-unreachable", Severity.ERROR)
-def previous_version_unreachable(tool: Tool, entry: Entry) -> Iterator[Finding]:
+def previous_version_unreachable(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
     """Today's guardrails bind deprecated majors too, and must leave them able to work until their sunset."""
     for row in entry.rows[:-1]:
         if row.state == "disabled":

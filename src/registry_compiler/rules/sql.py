@@ -76,6 +76,3 @@ def writes_in_reading_tool(tool: Tool) -> Iterator[Finding]:
         who = f"{reading[0]} only reads" if writes(tool.risk_level) else f"the tool is {tool.risk_level}"
         fix = "take it off statement_allowlist, or raise risk_level to WRITE"
         yield Finding(f"the SQL policy allows {listing(writing)}, but {who}", (*_ALLOWLIST, writing[0]), fix)
-
-
-CHECKS = (contradiction, guards_nothing, writes_in_reading_tool)

@@ -23,11 +23,11 @@ _OPAQUE = frozenset({"input_schema", "output_schema", "headers", "env"})
 _CONFIG_KEYS = frozenset(Config.model_fields)
 
 
-def tidy(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), guarded: bool = False) -> Any:
+def normalize(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), guarded: bool = False) -> Any:
     """A copy, since aliases share their values."""
     if type(value) is list:
         return [
-            tidy(item, report, (*at, index), guarded) if type(item) is dict else item
+            normalize(item, report, (*at, index), guarded) if type(item) is dict else item
             for index, item in enumerate(value)
         ]
     kept = {}
@@ -43,7 +43,7 @@ def tidy(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), 
                 fix = "give it a value ([] allows nothing), or delete the key to take the default"
                 report(BLANK, Finding(f"{key} is blank", (*at, key), fix))
         elif type(item) in (dict, list) and (key not in _OPAQUE or parent in ("overrides", "parameters")):
-            kept[key] = tidy(item, report, (*at, key), guarded or key in _GUARDED)
+            kept[key] = normalize(item, report, (*at, key), guarded or key in _GUARDED)
         else:
             kept[key] = item
     return kept

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from registry_compiler.cli import main
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PROGRAM = str(Path(sys.executable).with_name("registry-compiler"))
 
 

@@ -17,7 +17,6 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
-from publisher import OTHER_KEY, Publisher, binding_row, envelope, op, payload, tool_row
 from registry_compiler import signing
 from registry_compiler.adapters.runner import open_runner
 from registry_compiler.files import write_atomically
@@ -27,7 +26,8 @@ from registry_compiler.gateway.server import McpServer
 from registry_compiler.gateway.store import Store
 from registry_compiler.model.base import format_time
 from support import PROGRAM, run
-from upstreams import eventually
+from support.publisher import OTHER_KEY, Publisher, binding_row, envelope, op, payload, tool_row
+from support.upstreams import eventually
 
 ISSUER, AUDIENCE = "https://login.example.com", "https://gateway.example.com/mcp"
 CLIENT = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}

@@ -22,7 +22,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Row:
+class MajorVersion:
     """One major. `tool` is as last declared, without what the newest row or `previous_versions` lay over it."""
 
     tool: Tool
@@ -60,7 +60,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Grant:
+class BindingHistory:
     """`binding` is None once removed, so that its revisions go on if it returns."""
 
     binding: Binding | None
@@ -69,11 +69,11 @@ class Grant:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ToolHistory:
     """Rows are oldest first. Grants are keyed by `grant_key`."""
 
-    rows: tuple[Row, ...] = ()
-    grants: dict[str, Grant] = field(default_factory=dict)
+    rows: tuple[MajorVersion, ...] = ()
+    grants: dict[str, BindingHistory] = field(default_factory=dict)
     # No file defines the tool in this environment any more.
     removed: bool = False
 
@@ -82,13 +82,13 @@ class Entry:
         """Major → what `served` has worked out, since thousands of bindings may ask for the same row."""
         return {}
 
-    def row(self, major: int) -> Row | None:
+    def row(self, major: int) -> MajorVersion | None:
         return next((row for row in self.rows if row.major == major), None)
 
     def bindings(self) -> dict[str, Binding]:
         return {key: grant.binding for key, grant in self.grants.items() if grant.binding}
 
-    def serving(self, binding: Binding) -> Row | None:
+    def serving(self, binding: Binding) -> MajorVersion | None:
         """The newest row, or for a pin the latest in which nothing that the binding may call has broken."""
         if binding.major is None:
             return self.rows[-1] if self.rows else None
@@ -102,7 +102,7 @@ class Entry:
                 row = later
         return row
 
-    def majors_of(self, binding: Binding) -> list[Row]:
+    def majors_of(self, binding: Binding) -> list[MajorVersion]:
         """The rows that a call through this binding may name, whatever their state."""
         serving = self.serving(binding)
         return [row for row in self.rows if serving and (binding.major or 0) <= row.major <= serving.major]

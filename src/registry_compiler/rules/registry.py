@@ -7,9 +7,9 @@ from registry_compiler.diagnostics import RULES, Finding, KeyPath, Severity, did
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool, wire_name
+from registry_compiler.rules import tools
 from registry_compiler.source import secrets
 from registry_compiler.source.definition import Definition, Origin, Placed
-from registry_compiler.source.rules import tools
 
 
 def _where(origin: Origin) -> str:

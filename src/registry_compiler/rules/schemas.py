@@ -31,7 +31,7 @@ def _schemas(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
                 yield ("operations", index, side), schema
 
 
-@rule("invalid-schema", Severity.ERROR)
+@rule("invalid-schema", Severity.ERROR, fatal=True)
 def invalid_schema(tool: Tool) -> Iterator[Finding]:
     """A schema must compile as JSON Schema 2020-12 or draft-07, and every reference must resolve within it."""
     for at, schema in _schemas(tool):
@@ -114,7 +114,7 @@ def _bad_reference(target: str, at: KeyPath, schema: dict[str, Any]) -> Finding:
     return Finding(f"{target} names nothing in this schema", at, fix)
 
 
-@rule("invalid-parameter", Severity.ERROR)
+@rule("invalid-parameter", Severity.ERROR, fatal=True)
 def invalid_pattern(tool: Tool) -> Iterator[Finding]:
     """A parameter's pattern must compile, and its default and every binding's value must match it in full."""
     for name, parameter in tool.parameters.items():
@@ -177,6 +177,3 @@ def model_api_schema(tool: Tool) -> Iterator[Finding]:
                 if keyword in schema:
                     fix = "move it inside a property, or split the operation"
                     yield Finding(f"model APIs refuse {keyword} at the root", (*at, keyword), fix, on_key=True)
-
-
-CHECKS = (hidden_characters, model_api_name, model_api_schema)

@@ -29,7 +29,7 @@ def _arguments_used(operation: Operation) -> Iterator[tuple[KeyPath, str]]:
         yield from [(("http", "body"), http.body)] if http.body else []
 
 
-@rule("unknown-argument", Severity.ERROR)
+@rule("unknown-argument", Severity.ERROR, rewired=True)
 def unknown_argument(tool: Tool) -> Iterator[Finding]:
     """Callers send only what the input schema declares, so any other name in `http` or `args` is never filled."""
     for index, operation in enumerate(tool.operations):
@@ -45,7 +45,7 @@ def unknown_argument(tool: Tool) -> Iterator[Finding]:
             yield Finding(message, ("operations", index, *at), did_you_mean(name, declared, fix))
 
 
-@rule("undeclared-variable", Severity.ERROR)
+@rule("undeclared-variable", Severity.ERROR, rewired=True)
 def undeclared_variable(tool: Tool) -> Iterator[Finding]:
     """A header can read only the variables that the tool declares, so that a reviewer sees every secret it uses."""
     declared = {*tool.required_env_vars, tool.config.auth and tool.config.auth.env}
@@ -56,7 +56,7 @@ def undeclared_variable(tool: Tool) -> Iterator[Finding]:
                 yield Finding(f"the tool does not declare the variable {name}", at, "add it to required_env_vars")
 
 
-@rule("incomplete-auth", Severity.ERROR)
+@rule("incomplete-auth", Severity.ERROR, rewired=True)
 def incomplete_auth(tool: Tool) -> Iterator[Finding]:
     """A secret would be sent as it is, or to the wrong place, instead of being exchanged or used to sign."""
     if (auth := tool.config.auth) is None:
@@ -73,7 +73,7 @@ def incomplete_auth(tool: Tool) -> Iterator[Finding]:
         yield Finding("a key goes in a header or the query, not both", ("config", "auth", "query"), "delete one")
 
 
-@rule("unused-wiring", Severity.WARNING)
+@rule("unused-wiring", Severity.WARNING, rewired=True)
 def unused_wiring(tool: Tool) -> Iterator[Finding]:
     """The adapter for this type of tool does not read the field, or does not expand a variable in it."""
     keys = ("headers",) if tool.type in COMMAND_TYPES else ("args", "env", "cwd")
@@ -94,7 +94,7 @@ def unused_wiring(tool: Tool) -> Iterator[Finding]:
             yield Finding(f"{name} is passed as written; nothing expands it", ("config", "env", name), fix)
 
 
-@rule("restriction-not-enforceable", Severity.WARNING)
+@rule("restriction-not-enforceable", Severity.WARNING, rewired=True)
 def restriction_not_enforceable(tool: Tool) -> Iterator[Finding]:
     """The gateway refuses a call rather than run it without a restriction. Your own runtime may be able to keep it."""
     network = tool.network_restrictions
@@ -109,6 +109,3 @@ def restriction_not_enforceable(tool: Tool) -> Iterator[Finding]:
         if entry.startswith("*"):
             at = ("network_restrictions", "ingress_allowlist", entry)
             yield Finding(f"{entry} has no addresses, so it admits no sender", at, "list the sender's CIDR ranges")
-
-
-CHECKS = (unknown_argument, undeclared_variable, incomplete_auth, unused_wiring, restriction_not_enforceable)

@@ -19,7 +19,7 @@ class Node:
     event: Any
     start: int
     end: int
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list["Span"] = field(default_factory=list)
     sets: set[str] = field(default_factory=set)
     uses: set[str] = field(default_factory=set)
     column: int = 0
@@ -30,7 +30,7 @@ class Node:
 
 
 @dataclass
-class Entry:
+class Span:
     """From a key, or from a dash and the comments just above it, to the end of the value or of its line."""
 
     key: Node | None
@@ -44,7 +44,7 @@ class Entry:
         return getattr(self.key.event, "value", None) if self.key else None
 
 
-class Outline:
+class YamlSpans:
     """`indents` holds how far the text first indents a map within a map (`step`), and a list (`dash`)."""
 
     def __init__(self, text: str, is_json: bool) -> None:
@@ -75,9 +75,9 @@ class Outline:
         node.end = node.entries[-1].end if node.is_block else following.end_mark.index
         return node
 
-    def entry(self, parent: Node, key: Node | None, value: Node) -> Entry:
+    def entry(self, parent: Node, key: Node | None, value: Node) -> Span:
         if parent.event.flow_style:
-            return Entry(key, value, (key or value).start, value.start, value.end)
+            return Span(key, value, (key or value).start, value.start, value.end)
         if key:
             search_from = key.end
         elif parent.entries:
@@ -98,7 +98,7 @@ class Outline:
             self.indents.setdefault("step" if value.entries[0].key else "dash", value.column - parent.column)
         # Comments that are indented below an entry are part of it.
         rest = re.compile(rf"[^\r\n]*(?:\s*[\r\n] {{{parent.column + 1},}}#[^\r\n]*)*")
-        return Entry(key, value, start, after_sign, self.match(rest, max(value.end, after_sign)))
+        return Span(key, value, start, after_sign, self.match(rest, max(value.end, after_sign)))
 
     def match(self, pattern: re.Pattern[str], offset: int) -> int:
         return found.end() if (found := pattern.match(self.text, offset)) else offset

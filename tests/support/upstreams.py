@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-PROBE = str(Path(__file__).parent / "servers" / "probe.py")
+PROBE = str(Path(__file__).parents[1] / "servers" / "probe.py")
 WEBHOOK_SECRET = "whsec_dGVzdC1vbmx5LXdlYmhvb2stc2VjcmV0LTEyMw=="
 
 

@@ -8,28 +8,21 @@ from itertools import count
 from typing import Any
 
 from registry_compiler.changes.access import level_of, stricter_level
-from registry_compiler.diagnostics import Diagnostic, Severity, did_you_mean
-from registry_compiler.ledger import rules
-from registry_compiler.ledger.entry import Entry
+from registry_compiler.diagnostics import CHECKS, Diagnostic, Severity, did_you_mean
+from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.ledger.ledgers import Ledgers
 from registry_compiler.ledger.served import served
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool
+from registry_compiler.rules import bindings, registry
+from registry_compiler.rules import history as rules
 from registry_compiler.source.definition import Definition, Origin, Placed
 from registry_compiler.source.document import Document
 from registry_compiler.source.redact import redacted
-from registry_compiler.source.rules import adapters, bindings, registry, schemas, sql, tools
-from registry_compiler.source.shape import Unknown
 from registry_compiler.source.snapshot import Snapshot
+from registry_compiler.source.validation import Unknown
 
-TOOL_CHECKS = (*tools.CHECKS, *schemas.CHECKS, *sql.CHECKS, *adapters.CHECKS, rules.guardrail_in_previous_version)
-REWIRING_CHECKS = tuple(
-    map(
-        rules.rewiring,
-        (tools.wrong_wiring, tools.command_with_arguments, tools.plain_http, tools.unknown_parameter, *adapters.CHECKS),
-    )
-)
 # Looking for a near name costs a pass over all names, and a hundred unknown slugs have some other cause.
 MAX_SUGGESTIONS = 100
 
@@ -53,7 +46,7 @@ def needs_history(snapshot: Snapshot, slug: str) -> bool:
     return False
 
 
-def judge(
+def run_rules(
     snapshot: Snapshot, slugs: Collection[str], ledgers: Ledgers, known: Collection[str], *also: Settings
 ) -> list[Diagnostic]:
     """The diagnostics for `slugs` and for the files that are about no tool, in file order.
@@ -76,6 +69,8 @@ class _Judge:
     def __init__(self, snapshot: Snapshot, ledgers: Ledgers, known: Collection[str]) -> None:
         self.snapshot = snapshot
         self.ledgers = ledgers
+        self.tool_checks = tuple(check for check in CHECKS[Tool] if not check.fatal)
+        self.rewiring_checks = [rules.rewiring(check) for check in CHECKS[Tool] if check.rewired]
         self.environments = snapshot.settings.environments
         self.wire_names: dict[str, dict[str, tuple[str, str]]] = {name: {} for name in self.environments}
         self.adopted: dict[str, dict[str, str]] = {name: {} for name in self.environments}
@@ -99,7 +94,7 @@ class _Judge:
                 yield from placed.origin.run(registry.ambiguous_credential, placed.value)
                 yield from placed.origin.run(registry.secret_credential, placed.value)
             if parsed.tool and not parsed.slugs:
-                yield from self.definition(parsed.tool, TOOL_CHECKS)
+                yield from self.definition(parsed.tool, self.tool_checks)
         for extra in self.snapshot.settings_files[1:]:
             first = self.snapshot.settings_files[0].path
             yield from Origin(Document(extra.path, b"")).run(registry.duplicate_settings, first)
@@ -119,11 +114,11 @@ class _Judge:
             for check in checks:
                 yield from placed.origin.run(check, placed.value)
 
-    def tool(self, slug: str, entries: dict[str, Entry] | None) -> Iterator[Diagnostic]:
+    def tool(self, slug: str, entries: dict[str, ToolHistory] | None) -> Iterator[Diagnostic]:
         """`entries` is None when a broken file kept the ledger from following the tree."""
         first: dict[str, Placed[Tool]] = {}
         for definition in self.snapshot.tools(slug):
-            yield from self.definition(definition, TOOL_CHECKS)
+            yield from self.definition(definition, self.tool_checks)
             yield from definition.origin.run(registry.shared_adopted_id, definition)
             homes = {name: placed for name in self.environments if (placed := definition.within(name))}
             for name, placed in homes.items():
@@ -136,11 +131,11 @@ class _Judge:
                 if entries and name in entries:
                     yield from self.majors(placed, entries[name], [entries[each] for each in homes if each in entries])
 
-    def majors(self, placed: Placed[Tool], entry: Entry, everywhere: list[Entry]) -> Iterator[Diagnostic]:
+    def majors(self, placed: Placed[Tool], entry: ToolHistory, everywhere: list[ToolHistory]) -> Iterator[Diagnostic]:
         tool, origin = placed.value, placed.origin
         if tool.previous_versions:
             yield from origin.run(rules.unknown_previous_major, tool, everywhere)
-            for check in REWIRING_CHECKS:
+            for check in self.rewiring_checks:
                 yield from origin.run(check, entry)
         if tool.sunset:
             yield from origin.run(rules.sunset_too_late, tool, entry)
@@ -151,7 +146,7 @@ class _Judge:
         if len(entry.rows) > 1:
             yield from origin.run(rules.previous_version_unreachable, tool, entry)
 
-    def bindings(self, slug: str, entries: dict[str, Entry] | None) -> Iterator[Diagnostic]:
+    def bindings(self, slug: str, entries: dict[str, ToolHistory] | None) -> Iterator[Diagnostic]:
         definitions = self.snapshot.tools(slug)
         defined = {name: tool.value for name in self.environments for d in definitions if (tool := d.within(name))}
         homes = [name for name in self.environments if name in defined or name in (entries or ())]
@@ -184,7 +179,7 @@ class _Judge:
         placed: Placed[Binding],
         name: str,
         tool: Tool | None,
-        entry: Entry | None,
+        entry: ToolHistory | None,
         judged: dict[tuple[int, int], Tool],
     ) -> Iterator[Diagnostic]:
         binding, origin = placed.value, placed.origin

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from registry_compiler.diagnostics import Finding, Severity, closest, did_you_mean, listing, rule
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.guardrails import writes
-from registry_compiler.model.tool import Tool
+from registry_compiler.model.tool import Tool, is_url
 from registry_compiler.model.wiring import fill
+from registry_compiler.rules import schemas, tools
 from registry_compiler.schema import fits
 from registry_compiler.source import secrets
-from registry_compiler.source.rules import schemas, tools
 
 # Organisation → id → credential.
 Credentials = Mapping[str, Mapping[str, Credential]]
@@ -126,7 +126,7 @@ def endpoint_not_allowed(binding: Binding, tool: Tool) -> Iterator[Finding]:
         return
     values = tool.parameter_values(binding.parameters)
     at = ("parameters", next((name for name in binding.parameters if name in (tool.endpoint or "")), ""))
-    if tool.endpoint and len(values) == len(tool.parameters) and not tools.is_url(fill(tool.endpoint, values)):
+    if tool.endpoint and len(values) == len(tool.parameters) and not is_url(fill(tool.endpoint, values)):
         yield Finding("with these parameters the endpoint is not a URL", at, "change the value")
         return
     for _, host in set(tools.hosts(tool, values)) - set(tools.hosts(tool, tool.parameter_values({}))):

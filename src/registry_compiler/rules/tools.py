@@ -4,20 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
-
-from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, closest, did_you_mean, rule
 from registry_compiler.model.allowlist import is_loopback
 from registry_compiler.model.guardrails import writes
-from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of
+from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of, is_url
 from registry_compiler.model.wiring import PLACEHOLDER, Config, fill
-from registry_compiler.schema import subschemas
 from registry_compiler.source import secrets
 
 
-@rule("wrong-wiring", Severity.ERROR)
+@rule("wrong-wiring", Severity.ERROR, fatal=True, rewired=True)
 def wrong_wiring(tool: Tool) -> Iterator[Finding]:
     """A command type needs `command` and that transport; a network type needs `endpoint` and another transport."""
     runs_command = tool.type in COMMAND_TYPES
@@ -35,14 +31,7 @@ def wrong_wiring(tool: Tool) -> Iterator[Finding]:
         yield Finding("endpoint has no valid host and port", ("endpoint",), "write it as https://host:port/path")
 
 
-def is_url(url: str) -> bool:
-    try:
-        return re.fullmatch(r"[\w.:-]+", host_of(url)) is not None and urlsplit(url).port != 0
-    except ValueError:
-        return False
-
-
-@rule("command-with-arguments", Severity.ERROR)
+@rule("command-with-arguments", Severity.ERROR, rewired=True)
 def command_with_arguments(tool: Tool) -> Iterator[Finding]:
     """No shell splits `command`, so the whole text would be taken for a program's name."""
     if tool.command and re.match(r"[^\s/\\]+\s|.*\s-", tool.command):
@@ -57,7 +46,7 @@ def restriction_not_applicable(tool: Tool) -> Iterator[Finding]:
             yield Finding(f"{name} cannot bind a tool of type {tool.type}", (name,), "delete it", on_key=True)
 
 
-@rule("duplicate-operation", Severity.ERROR)
+@rule("duplicate-operation", Severity.ERROR, fatal=True)
 def duplicate_operation(tool: Tool) -> Iterator[Finding]:
     """A call names its operation, so two cannot share a name."""
     seen: Counter[str] = Counter()
@@ -99,7 +88,7 @@ def endpoint_not_allowed(tool: Tool) -> Iterator[Finding]:
             yield Finding(f"{host} is not on the egress allowlist", at, fix)
 
 
-@rule("plain-http", Severity.WARNING)
+@rule("plain-http", Severity.WARNING, rewired=True)
 def plain_http(tool: Tool) -> Iterator[Finding]:
     """Arguments, results and credentials would cross the network unencrypted."""
     if tool.endpoint and tool.endpoint.lower().startswith("http:") and not is_loopback(host_of(tool.endpoint)):
@@ -161,7 +150,7 @@ def _strings(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
             yield from _strings(item, (*at, key))
 
 
-@rule("unknown-parameter", Severity.ERROR)
+@rule("unknown-parameter", Severity.ERROR, rewired=True)
 def unknown_parameter(tool: Tool) -> Iterator[Finding]:
     """A parameter must be declared under the tool's `parameters`, which says what values it takes."""
     for at, text in _strings({"endpoint": tool.endpoint, "config": tool.config.model_dump()}, ()):
@@ -171,39 +160,13 @@ def unknown_parameter(tool: Tool) -> Iterator[Finding]:
                 yield Finding(f"the tool has no parameter {name!r}", at, fix)
 
 
-def secret_paths(tool: Tool) -> Iterator[KeyPath]:
-    """Where the wiring of a tool holds a secret."""
-    variables = tool.required_env_vars
-    wiring = {"endpoint": tool.endpoint, "command": tool.command, "config": tool.config.model_dump()}
-    yield from secrets.find(wiring, variables)
-    yield from (("required_env_vars", name) for name in variables if any(secrets.spans(name)))
-    for name, parameter in tool.parameters.items():
-        yield from secrets.find(parameter.default, variables, ("parameters", name, "default"), name)
-    for major, previous in tool.previous_versions.items():
-        yield from secrets.find(previous.model_dump(), variables, ("previous_versions", major))
-    for index, operation in enumerate(tool.operations):
-        if b'"default"' in to_json(operation.input_schema):
-            for at, node in subschemas(operation.input_schema, ("operations", index, "input_schema")):
-                if isinstance(default := node.get("default"), str) and secrets.mask_tokens(default) != default:
-                    yield (*at, "default")
-        if operation.args or operation.http:
-            request = {"args": operation.args, "http": {"path": operation.http and operation.http.path}}
-            yield from secrets.find(request, variables, ("operations", index))
-
-
 @rule("secret-in-file", Severity.ERROR)
 def secret_in_file(tool: Tool) -> Iterator[Finding]:
     """Whoever can read the repository or a manifest could use it."""
-    for at in secret_paths(tool):
+    for at in secrets.secret_paths(tool):
         yield secret_finding(at)
 
 
 def secret_finding(at: KeyPath) -> Finding:
     fix = "revoke it, keep the new one in a variable, and name that in required_env_vars or a credential"
     return Finding("this looks like a secret", at, fix)
-
-
-CHECKS = (
-    *(command_with_arguments, restriction_not_applicable, writing_operation, endpoint_not_allowed, plain_http),
-    *(confirmation_off, unused_sunset, misspelt_config_key, unknown_config_key, unknown_parameter, secret_in_file),
-)

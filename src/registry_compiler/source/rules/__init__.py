@@ -1,1 +1,0 @@
-"""The rules that `check` applies beyond shape. Each keeps its id, reason, logic and wording together."""
