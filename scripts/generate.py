@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 import registry_compiler.rules  # noqa: F401 (importing it declares every rule)
-from registry_compiler.changes import facets
 from registry_compiler.cli import main
 from registry_compiler.diagnostics import RULES
+from registry_compiler.model import facets
 from registry_compiler.source.editor_schemas import manifest_schema, source_schemas
 from registry_compiler.starter import workflows
 

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_core import from_json, to_json
 
-from registry_compiler.changes import facets
 from registry_compiler.changes.tools import compare
 from registry_compiler.ledger import payload
 from registry_compiler.ledger.advance import advance
 from registry_compiler.ledger.history import Step, ToolHistory
+from registry_compiler.model import facets
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.guardrails import RISKS
 from registry_compiler.model.manifest import ToolRow

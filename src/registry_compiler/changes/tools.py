@@ -8,10 +8,11 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from registry_compiler.changes import facets, schemas
+from registry_compiler.changes import schemas
 from registry_compiler.changes.change import Change
 from registry_compiler.changes.guardrails import guardrail_changes
 from registry_compiler.changes.wiring import operation_wiring_changes, wiring_changes
+from registry_compiler.model import facets
 from registry_compiler.model.tool import Operation, Tool
 
 _SIDES: dict[str, Literal["input", "output"]] = {"input_schema": "input", "output_schema": "output"}

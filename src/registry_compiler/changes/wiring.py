@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from registry_compiler.changes import facets
 from registry_compiler.changes.change import Change
 from registry_compiler.diagnostics import listing
+from registry_compiler.model import facets
 from registry_compiler.model.tool import Operation, Tool, host_of
 from registry_compiler.model.wiring import SQL_KEYS, HttpRequest
 
