@@ -19,11 +19,11 @@ from mcp.types import ElicitResult
 
 from registry_compiler import signing
 from registry_compiler.adapters.runner import open_runner
+from registry_compiler.executor.calls import Caller, Gateway
+from registry_compiler.executor.store import Store
 from registry_compiler.files import write_atomically
-from registry_compiler.gateway.calls import Caller, Gateway
 from registry_compiler.gateway.serve import load_registry
 from registry_compiler.gateway.server import McpServer
-from registry_compiler.gateway.store import Store
 from registry_compiler.model.base import format_time
 from support import PROGRAM, run
 from support.publisher import OTHER_KEY, Publisher, binding_row, envelope, op, payload, tool_row

@@ -25,8 +25,8 @@ def command() -> None:
 @format_option("text", "json")
 def list_(store: str | None, org: str | None, decided_too: bool, form: str) -> None:
     """Show each waiting call with its exact arguments, oldest first."""
-    from registry_compiler.gateway.approvals import listed
-    from registry_compiler.gateway.store import Store
+    from registry_compiler.executor.approvals import listed
+    from registry_compiler.executor.store import Store
 
     with Store(store) as opened:
         requests = listed(opened, org, decided_too)
@@ -59,8 +59,8 @@ def deny(request_id: str, store: str | None, expert: str, note: str | None) -> N
 
 
 def _decide(store: str | None, request_id: str, state: str, expert: str, note: str | None) -> None:
-    from registry_compiler.gateway.approvals import decide
-    from registry_compiler.gateway.store import Store
+    from registry_compiler.executor.approvals import decide
+    from registry_compiler.executor.store import Store
 
     with Store(store) as opened:
         click.echo(_text(decide(opened, request_id, state, expert, note)))

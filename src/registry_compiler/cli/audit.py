@@ -35,8 +35,8 @@ def command(
 
     Arguments and results appear where the tool's audit_policy includes them.
     """
-    from registry_compiler.gateway.audit import search
-    from registry_compiler.gateway.store import Store
+    from registry_compiler.executor.audit import search
+    from registry_compiler.executor.store import Store
 
     equal["code"] = equal["code"] and equal["code"].upper()
     with Store(store) as opened:

@@ -116,8 +116,8 @@ def command(
 
     import anyio
 
+    from registry_compiler.executor.store import Store
     from registry_compiler.gateway.serve import load_registry, log_to_stderr, serve
-    from registry_compiler.gateway.store import Store
 
     with (
         log_to_stderr(),
@@ -145,7 +145,7 @@ def _front(reach: dict[str, Any]) -> "Front":
     if not reach["org"]:
         raise RegistryError("serve needs to know whose tools to offer", "pass --org, or --http to serve many")
 
-    from registry_compiler.gateway.calls import Caller
+    from registry_compiler.executor.calls import Caller
     from registry_compiler.gateway.stdio import Stdio
 
     return Stdio(Caller(reach["org"], reach["caller"], frozenset(" ".join(reach["scopes"]).split())))

@@ -10,9 +10,9 @@ from mcp.types import CallToolRequestParams, ElicitRequest, ElicitRequestFormPar
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.gateway.approvals import digest_of
-from registry_compiler.gateway.calls import Exchange, Gateway
-from registry_compiler.gateway.tickets import close_ticket, open_ticket
+from registry_compiler.executor.approvals import digest_of
+from registry_compiler.executor.calls import Exchange, Gateway
+from registry_compiler.executor.tickets import close_ticket, open_ticket
 from registry_compiler.runtime import Code
 
 ANSWER_SECONDS = 600

@@ -20,7 +20,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from registry_compiler.diagnostics import RegistryError
-from registry_compiler.gateway.calls import Caller, Gateway
+from registry_compiler.executor.calls import Caller, Gateway
 from registry_compiler.gateway.inbound import Inbound
 from registry_compiler.gateway.server import MAX_CLIENTS, MAX_MESSAGE_BYTES, McpServer
 from registry_compiler.gateway.tokens import Tokens

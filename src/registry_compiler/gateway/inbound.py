@@ -14,10 +14,10 @@ from starlette.responses import JSONResponse
 from registry_compiler.adapters.call import CallError
 from registry_compiler.adapters.webhooks import fault_in_signature
 from registry_compiler.diagnostics import printable
-from registry_compiler.gateway.approvals import digest_of
-from registry_compiler.gateway.calls import OK, Caller, Delivery, Exchange, Gateway
-from registry_compiler.gateway.store import StoreError
-from registry_compiler.gateway.tickets import close_ticket, open_ticket
+from registry_compiler.executor.approvals import digest_of
+from registry_compiler.executor.calls import OK, Caller, Delivery, Exchange, Gateway
+from registry_compiler.executor.store import StoreError
+from registry_compiler.executor.tickets import close_ticket, open_ticket
 from registry_compiler.model.guardrails import NetworkRestrictions
 from registry_compiler.runtime import Code, Decision
 

@@ -14,10 +14,10 @@ from mcp.server import ServerRequestContext
 
 from registry_compiler.adapters.runner import open_runner
 from registry_compiler.diagnostics import RegistryError, printable
-from registry_compiler.gateway.calls import Caller, Gateway
-from registry_compiler.gateway.limiter import StoreLimiter
+from registry_compiler.executor.calls import Caller, Gateway
+from registry_compiler.executor.limiter import StoreLimiter
+from registry_compiler.executor.store import Store, StoreError, state_folder
 from registry_compiler.gateway.server import McpServer
-from registry_compiler.gateway.store import Store, StoreError, state_folder
 from registry_compiler.runtime import Registry
 from registry_compiler.runtime.fetching import ManifestLocation
 from registry_compiler.runtime.trust import place_of

@@ -14,9 +14,9 @@ from mcp.types import CallToolRequestParams, CallToolResult, InputRequiredResult
 from pydantic_core import to_json
 
 from registry_compiler import __version__
-from registry_compiler.gateway.calls import Caller, Exchange, Gateway
+from registry_compiler.executor.calls import Caller, Exchange, Gateway
+from registry_compiler.executor.store import StoreError
 from registry_compiler.gateway.confirmation import call_with_confirmation
-from registry_compiler.gateway.store import StoreError
 from registry_compiler.runtime import Code
 from registry_compiler.runtime.trust import place_of
 

@@ -13,7 +13,7 @@ import anyio
 from mcp.server import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from registry_compiler.gateway.calls import Caller, Gateway
+from registry_compiler.executor.calls import Caller, Gateway
 from registry_compiler.gateway.server import McpServer
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,9 @@ from mcp.types import CallToolResult, TextContent
 from registry_compiler.adapters.call import Call, CallError, Fault, Target
 from registry_compiler.adapters.runner import Runner
 from registry_compiler.diagnostics import printable
-from registry_compiler.gateway import approvals, audit
-from registry_compiler.gateway.audit import Record, Subject, as_time
-from registry_compiler.gateway.store import Store, StoreError
+from registry_compiler.executor import approvals, audit
+from registry_compiler.executor.audit import Record, Subject, as_time
+from registry_compiler.executor.store import Store, StoreError
 from registry_compiler.model.guardrails import AuditPolicy, writes
 from registry_compiler.runtime import Code, Decision, Offer, Registry
 from registry_compiler.runtime.access import Permission

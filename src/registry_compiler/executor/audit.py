@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.gateway.store import Store, audit
+from registry_compiler.executor.store import Store, audit
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.model.tool import slug_of

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from registry_compiler.gateway.store import Store, rate_calls
+from registry_compiler.executor.store import Store, rate_calls
 from registry_compiler.runtime.limiter import WINDOW_SECONDS
 
 # The call that must leave the window before another fits in it.

@@ -4,7 +4,7 @@ import time
 
 import sqlalchemy as sa
 
-from registry_compiler.gateway.store import Store, tickets
+from registry_compiler.executor.store import Store, tickets
 
 
 def open_ticket(store: Store, key: str, seconds: float) -> str | None:

@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from registry_compiler.diagnostics import Refused, printable
-from registry_compiler.gateway import audit
-from registry_compiler.gateway.audit import Record, Subject, as_time
-from registry_compiler.gateway.store import Store, approvals
+from registry_compiler.executor import audit
+from registry_compiler.executor.audit import Record, Subject, as_time
+from registry_compiler.executor.store import Store, approvals
 from registry_compiler.model.guardrails import AuditPolicy
 
 MAX_PENDING = 100

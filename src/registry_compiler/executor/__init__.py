@@ -1,0 +1,1 @@
+"""Run a call of a tool in your own process: decide, approve, run and audit."""
