@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from registry_compiler.changes.change import BUMPS, Change
+from registry_compiler.changes.schemas.counterexamples import CounterexampleSearch
 from registry_compiler.changes.schemas.declarations import Declarations
 from registry_compiler.changes.schemas.edits import one_for_each_edit
 from registry_compiler.changes.schemas.faults import Judge, Path, Rejection, with_tag
 from registry_compiler.changes.schemas.notes import CompatibleChanges
 from registry_compiler.changes.schemas.reading import read
-from registry_compiler.changes.schemas.search import Search
 from registry_compiler.changes.schemas.spelling import canonical, encode
 from registry_compiler.changes.schemas.terms import (
     KINDS,
@@ -97,7 +97,7 @@ class _Comparison:
     def __init__(self, old: Any, new: Any, side: Side) -> None:
         self.side = side
         self.validators = compile_schema(old), compile_schema(new)
-        self.roots = read(old, new, Steps(STEPS))
+        self.roots = read([old, new], Steps(STEPS))
         # Arguments are an object, whether or not the schema says so.
         arguments = side == "input" and all("object" in outline(root).kinds for root in self.roots)
         self.kinds = ("object",) if arguments else ("object", *(kind for kind in KINDS if kind != "object"))
@@ -113,7 +113,7 @@ class _Comparison:
         sender, receiver = self.roots if tightened else self.roots[::-1]
         if sender.meaning == receiver.meaning:
             return []
-        search = Search(sender, receiver, Steps(STEPS), arguments=self.side == "input")
+        search = CounterexampleSearch(sender, receiver, Steps(STEPS), arguments=self.side == "input")
         findings: list[LocatedChange] = []
         doubt = None
         try:
@@ -136,7 +136,7 @@ class _Comparison:
             risk = f"{'promise' if tightened else 'accept'} more{' than is listed here' if findings else ''}"
         return [*findings, LocatedChange(rule, where, f"{place(where, self.side)} may {risk}: {reason}", doubt=True)]
 
-    def outcomes(self, search: Search, breaking: bool) -> Iterator[LocatedChange | Undecided]:
+    def outcomes(self, search: CounterexampleSearch, breaking: bool) -> Iterator[LocatedChange | Undecided]:
         """Each counterexample is blamed on a constraint, which is then excused, until there are no more."""
         accepts, refuses = self.validators if search.receiver.new else self.validators[::-1]
         repeats: Counter[Term] = Counter()
@@ -163,7 +163,7 @@ class _Comparison:
             if not faults:
                 return
 
-    def explain(self, search: Search, fault: Rejection, whole: Any) -> LocatedChange:
+    def explain(self, search: CounterexampleSearch, fault: Rejection, whole: Any) -> LocatedChange:
         judge = Judge({}, search.steps)
         sent, received = (judge.describing(root, whole, fault.path) for root in (search.sender, search.receiver))
         where: Where = ()
@@ -196,7 +196,7 @@ class _Comparison:
         return {"property": "properties", "patternProperty": "patternProperties"}.get(term.keyword, term.keyword)
 
 
-def _blamed(search: Search, value: Any, unchanged: set[int]) -> list[Rejection]:
+def _blamed(search: CounterexampleSearch, value: Any, unchanged: set[int]) -> list[Rejection]:
     """The faults to report for one counterexample. Others that it has will get a counterexample of their own."""
     judge = Judge(search.excuses, search.steps, unchanged)
     faults = judge.faults(search.receiver, value, ())

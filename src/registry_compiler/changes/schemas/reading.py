@@ -1,6 +1,6 @@
 """From schemas that compile to terms: dialects, references and spellings end here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import urldefrag, urljoin
@@ -33,14 +33,14 @@ _NOTHING: tuple[Any, ...] = (False, {"not": {}}, {"not": True})
 _BASE = "https://schema.invalid/"
 
 
-def read(old: Any, new: Any, steps: Steps) -> tuple[Term, Term]:
-    """The roots of both schemas."""
-    roots = _Reader(old).read(), _Reader(new).read()
+def read(schemas: Iterable[Any], steps: Steps) -> list[Term]:
+    """The root term of each schema. Terms that are built alike get one meaning, whichever schema they are from."""
+    roots = [_Reader(schema).read() for schema in schemas]
     terms: list[Term] = []
-    for is_new, root in enumerate(roots):
+    for index, root in enumerate(roots):
         own = reachable([root])
         for term in own:
-            term.new = bool(is_new)
+            term.new = index > 0
         terms += reversed(own)
     number(terms, steps)
     return roots
@@ -85,9 +85,9 @@ class _Reader:
             return base
         return _join(base, name)[0]
 
-    def opaque(self, keyword: str) -> Term:
-        """A term whose meaning may depend on anything in the document."""
-        return Term("opaque", (keyword, self.spelling), keyword=keyword)
+    def opaque(self, keyword: str, detail: str) -> Term:
+        """A term whose meaning may depend on anything in the document. `detail` tells it from others there."""
+        return Term("opaque", (keyword, detail, self.spelling), keyword=keyword)
 
     @cached_property
     def spelling(self) -> str:
@@ -95,7 +95,7 @@ class _Reader:
 
     def constraints(self, schema: dict[str, Any], base: str) -> Iterator[Term]:
         if "$schema" in schema and "$id" in schema and dialect(schema) != dialect(self.document):
-            yield self.opaque("$schema")
+            yield self.opaque("$schema", base)
             return
         if self.draft_07:
             only = ["$ref"] if "$ref" in schema else schema.keys() - _SINCE_DRAFT_07
@@ -161,7 +161,7 @@ class _Reader:
             # It compiled, so it names a meta-schema that the validator carries.
             return Term("opaque", (resource, fragment), keyword=word)
         if rivals:
-            return self.opaque(word)
+            return self.opaque(word, f"{resource}#{anchor}")
         schema, base = self.names[f"{resource}#{anchor}"]
         *outers, schema = along(schema, fragment)
         for outer in outers:

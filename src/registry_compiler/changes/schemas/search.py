@@ -19,11 +19,8 @@ from registry_compiler.changes.schemas.terms import (
     Steps,
     Term,
     Undecided,
-    in_place,
-    is_false,
     meet,
     outline,
-    reachable,
 )
 
 DEEPEST_VALUE = 64
@@ -38,41 +35,22 @@ _SAMPLES = {
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
 # While choices are open, the names that they could yet declare. None stands for all names.
-_Undecided = frozenset[str] | None
-_Goal = tuple[frozenset[Claim], _Undecided]
+PendingNames = frozenset[str] | None
+_Goal = tuple[frozenset[Claim], PendingNames]
 
 
 class Search:
-    """Values that `sender` accepts and `receiver` refuses.
+    """Finds values by JSON Schema's own rules, under which an object may have any property that nothing forbids."""
 
-    In old `calls` the sender uses only the properties that it declares. Otherwise it may add some that neither schema
-    declares, and the receiver ignores those that it does not declare itself, unless they are the keys of a map in
-    `arguments`.
-    """
-
-    def __init__(self, sender: Term, receiver: Term, steps: Steps, *, arguments: bool) -> None:
-        self.sender, self.receiver, self.steps, self.arguments = sender, receiver, steps, arguments
-        self.calls = arguments and not sender.new
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
         self.excuses: dict[Term, list[Term]] = {}
         self.answers: dict[_Goal, Answer] = {}
         # The goals being worked on, and whether each has been met again inside itself.
         self.active: dict[_Goal, bool] = {}
-        self.mentions: dict[Term, _Undecided] = {}
         self.enums: dict[Term, Term | None] = {}
 
-    def counterexample(self, kinds: tuple[str, ...]) -> Answer:
-        return self.solve([(self.sender, True), (self.receiver, False)], frozenset(), kinds)
-
-    def excuse(self, term: Term, values: Term) -> None:
-        """From now on take `term` to accept `values` too, so that the next counterexample shows another edit."""
-        self.excuses.setdefault(term, []).append(values)
-        self.answers = {
-            goal: answer
-            for goal, answer in self.answers.items()
-            if answer is None or all(wanted for _, wanted in goal[0])
-        }
-
-    def find(self, claims: list[Claim], undecided: _Undecided) -> Answer:
+    def find(self, claims: list[Claim], undecided: PendingNames) -> Answer:
         self.steps.take()
         goal = frozenset(claims), undecided
         if goal in self.answers:
@@ -94,7 +72,7 @@ class Search:
         self.answers[goal] = answer
         return answer
 
-    def solve(self, claims: list[Claim], undecided: _Undecided, kinds: tuple[str, ...]) -> Answer:
+    def solve(self, claims: list[Claim], undecided: PendingNames, kinds: tuple[str, ...]) -> Answer:
         doubt = None
         possible = meet(outline(term) for term, wanted in claims if wanted).kinds
         for kind in (kind for kind in kinds if kind in possible):
@@ -163,7 +141,7 @@ class Search:
         self.steps.take(len(term.parts) // 16)
         return not any(case.meanings.setdefault(part.meaning, False) for part in term.parts)
 
-    def split(self, case: Case, undecided: _Undecided) -> list[tuple[Case, list[Claim], list[Term]]]:
+    def split(self, case: Case, undecided: PendingNames) -> list[tuple[Case, list[Claim], list[Term]]]:
         """Take the choice that is likeliest to end the search, and return the cases that it leads to."""
         alone = sum(term.word == "schema" for term, _ in case.choices) == 1
         self.steps.take(sum(1 + len(term.parts) // 4 for term, _ in case.choices))
@@ -174,36 +152,12 @@ class Search:
             if self.settle(case, self.still_undecided(case, undecided)) is None:
                 return []
         case.choices.remove(choice)
-        if wanted and term.word == "anyOf" and term.new == self.sender.new and case.kind in ("object", "array"):
+        if wanted and self.keeps_spare_branches(case, term):
             branches = [option[0][0] for option in options]
             return [(case, option, branches[index + 1 :]) for index, option in enumerate(options)]
         return [(case, option, []) for option in options]
 
-    def widen(self, case: Case, undecided: _Undecided) -> list[tuple[Case, list[Claim], list[Term]]]:
-        """The cases in which the value also satisfies a spare branch, if its properties could make a difference."""
-        self.steps.take(len(case.spare) // 4)
-        unused = (term for term in case.possible(case.spare) if (term, True) not in case.claims)
-        spare = case.spare = [term for term in unused if case.meanings.get(term.meaning, True)]
-        if not spare or self.settle(case, self.still_undecided(case, undecided)) is None:
-            return []
-        case.spare = []
-        return [(case, [(term, True)], spare[index + 1 :]) for index, term in enumerate(spare)]
-
-    def still_undecided(self, case: Case, undecided: _Undecided) -> _Undecided:
-        if case.kind not in ("object", "array"):
-            return undecided
-        for term in [term for term, wanted in case.choices if wanted and term.new != self.receiver.new] + case.spare:
-            if term not in self.mentions:
-                inner = reachable([term])
-                self.steps.take(len(inner) // 8)
-                maps = (each for each in inner if each.word in ("additional", "patternProperty"))
-                names = frozenset(each.arg for each in inner if each.word in ("property", "required"))
-                self.mentions[term] = names if all(is_false(each.parts[0]) for each in maps) else None
-            more = self.mentions[term]
-            undecided = None if more is None or undecided is None else undecided | more
-        return undecided
-
-    def settle(self, case: Case, undecided: _Undecided) -> Answer:
+    def settle(self, case: Case, undecided: PendingNames) -> Answer:
         """Solve the plain claims of a case."""
         self.steps.take(2 + len(case.claims) // 8)
 
@@ -217,36 +171,19 @@ class Search:
         hints = [hint for term, wanted in case.claims if wanted for hint in _hints(term.written)]
         return find_scalar(case.kind, case.plain, hints, self.steps)
 
-    def habits(self, case: Case, undecided: _Undecided) -> Habits:
-        own = [term for term, wanted in case.claims if wanted and term.new != self.receiver.new]
-        tested = in_place(term.parts[0] for term in own if term.word == "if")
-        names = {term.arg for term in own + tested if term.word in ("property", "required")} | (undecided or set())
-        others = [term for term in own if term.word == "additional" and not is_false(term.parts[0])]
-        if not self.calls:
-            # The receiver may test for a property that nobody declares, as in `not: {required: [error]}`.
-            theirs = [term for term, wanted in case.claims if wanted and term.new == self.receiver.new]
-            names |= {t.arg for t in theirs if t.word == "required"} - {t.arg for t in theirs if t.word == "property"}
-        # Only the whole value is sought while no goal is active.
-        bare = bool(self.active or others) and not any(term.word == "property" for term in own)
-        # Beside declared properties, `additionalProperties: true` only spells out the default.
-        free = undecided is None or bare or any(not term.arg[2] for term in others)
+    # The version comparison overrides the rest, since it limits which properties a value may have.
 
-        def noticed(ban: Term) -> set[str] | None:
-            if self.calls or (self.arguments and free):
-                return None
-            if ban.new != self.receiver.new or ban.word != "additional" or not is_false(ban.parts[0]):
-                return None
+    def habits(self, case: Case, undecided: PendingNames) -> Habits:
+        return Habits(names=set(), patterns=[], free=True, open=True, noticed=lambda ban: None)
 
-            def rivals(union: Term) -> list[Term]:
-                return [term for term in case.possible(union.parts) if free or outline(term).required <= names]
+    def keeps_spare_branches(self, case: Case, choice: Term) -> bool:
+        return False
 
-            roots = [term for term, wanted in case.claims if not wanted and term.new == ban.new]
-            terms = in_place(roots, rivals)
-            self.steps.take(len(terms) // 8)
-            return {term.arg for term in terms if term.word == "property"}
+    def widen(self, case: Case, undecided: PendingNames) -> list[tuple[Case, list[Claim], list[Term]]]:
+        return []
 
-        patterns = [term.arg for term in own if term.word == "patternProperty"]
-        return Habits(names, patterns, free, not self.calls, noticed)
+    def still_undecided(self, case: Case, undecided: PendingNames) -> PendingNames:
+        return undecided
 
 
 def _hints(schema: dict[str, Any]) -> list[Any]:
