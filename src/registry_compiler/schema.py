@@ -1,6 +1,6 @@
 """The one way to compile a JSON Schema: nothing is fetched, `format` is not asserted, patterns run in linear time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -98,3 +98,16 @@ def subschemas(schema: Any, at: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[st
                     stack.append(((*path, key), value))
             elif key in SCHEMA_LISTS and isinstance(value, list):
                 stack.extend(((*path, key, index), child) for index, child in enumerate(value))
+
+
+def mapped(schema: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """`schema` with `change` applied to each schema directly within it."""
+    result = dict(schema)
+    for key, value in schema.items():
+        if key in SCHEMA_MAPS and isinstance(value, dict):
+            result[key] = {name: change(child) for name, child in value.items()}
+        elif key in SCHEMA_LISTS and isinstance(value, list):
+            result[key] = [change(child) for child in value]
+        elif key in ONE_SCHEMA:
+            result[key] = change(value)
+    return result

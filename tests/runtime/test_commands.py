@@ -127,6 +127,26 @@ def test_export_has_each_apis_shape(publisher):
     assert json.loads(command(publisher, "export", "openai", now=10).stdout) == []
 
 
+def test_export_for_responses_strict_mode_and_gemini(publisher):
+    publisher.publish([tool_row(operations=[op(), op("free", input_schema={"properties": {"any": {}}})])])
+    responses = json.loads(command(publisher, "export", "openai-responses").stdout)
+    assert [(tool["type"], tool["name"], tool["strict"]) for tool in responses] == [
+        ("function", "orders_api__search", False),
+        ("function", "orders_api__free", False),
+    ]
+    strict = command(publisher, "export", "openai", "--strict")
+    assert [tool["function"]["strict"] for tool in json.loads(strict.stdout)] == [True, False]
+    assert strict.stderr == "note: not in strict mode, which could not make some of their calls: orders_api__free\n"
+    (gemini,) = json.loads(command(publisher, "export", "gemini").stdout)
+    assert gemini["functionDeclarations"][0]["parametersJsonSchema"]["properties"] == {"q": {"type": "string"}}
+
+
+def test_export_warns_of_more_tools_than_the_api_takes(publisher):
+    publisher.publish([tool_row(operations=[op(f"o{number}") for number in range(129)])])
+    warning = "warning: the API takes 128 tools, and these are 129; choose with --only\n"
+    assert [command(publisher, "export", api).stderr for api in ("openai", "anthropic")] == [warning, ""]
+
+
 def test_export_narrows_and_says_what_it_left_out(publisher):
     def names(*args):
         result = command(publisher, "export", "anthropic", *args)

@@ -2,12 +2,16 @@
 
 import json
 from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from registry_compiler.cli.group import Commands
 from registry_compiler.cli.options import manifest_option, now_option, public_keys_option
 from registry_compiler.diagnostics import Refused, did_you_mean, listing, printable
+
+if TYPE_CHECKING:
+    from registry_compiler.runtime.offer import Offer
 
 
 @click.group(
@@ -49,6 +53,7 @@ def _tool_list(api: str, summary: str) -> None:
         scopes: tuple[str, ...],
         only: tuple[str, ...],
         now: datetime,
+        **options: bool,
     ) -> None:
         from registry_compiler.model.tool import slug_of
         from registry_compiler.runtime.loading import read_signed
@@ -74,10 +79,33 @@ def _tool_list(api: str, summary: str) -> None:
         if lacking := sorted(needed.difference(held)):
             click.echo(printable(f"note: left out operations that need: {listing(lacking)}"), err=True)
         offers = policy.offers(org, held, slugs, now)
-        tools = [getattr(offer, f"as_{api}")() for offer in offers if offer.type != "webhook_in"]
-        click.echo(json.dumps({"tools": tools} if api == "mcp" else tools, indent=2))
+        _print(api, [offer for offer in offers if offer.type != "webhook_in"], options)
+
+    if api.startswith("openai"):
+        help_text = "Put each tool in strict mode, unless its schema says what that mode cannot."
+        export.params.append(click.Option(["--strict"], is_flag=True, help=help_text))
+
+
+def _print(api: str, offers: "list[Offer]", options: dict[str, bool]) -> None:
+    from registry_compiler.runtime.projection.targets import GEMINI, OPENAI
+
+    entries = [getattr(offer, f"as_{api.replace('-', '_')}")(**options) for offer in offers]
+    rules = {"openai": OPENAI, "openai-responses": OPENAI, "gemini": GEMINI}.get(api)
+    if rules and rules.max_tools and len(entries) > rules.max_tools:
+        problem = f"the API takes {rules.max_tools} tools, and these are {len(entries)}"
+        click.echo(f"warning: {problem}; choose with --only", err=True)
+    functions = [entry.get("function", entry) for entry in entries] if options.get("strict") else []
+    if loose := [function["name"] for function in functions if not function["strict"]]:
+        click.echo(f"note: not in strict mode, which could not make some of their calls: {listing(loose)}", err=True)
+    wrapped: dict[str, Any] = {
+        "mcp": {"tools": entries},
+        "gemini": [{"functionDeclarations": entries}] if entries else [],
+    }
+    click.echo(json.dumps(wrapped.get(api, entries), indent=2))
 
 
 _tool_list("openai", "Print an organisation's `tools` for OpenAI's Chat Completions.")
+_tool_list("openai-responses", "Print an organisation's `tools` for OpenAI's Responses API.")
+_tool_list("gemini", "Print an organisation's `tools` for Gemini.")
 _tool_list("anthropic", "Print an organisation's `tools` for Anthropic's Messages API.")
 _tool_list("mcp", "Print an organisation's tools as the result of MCP's `tools/list`.")

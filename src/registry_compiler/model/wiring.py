@@ -132,6 +132,10 @@ class Config(Model):
     """How a call proves itself."""
     max_result_bytes: Bytes | None = optional()
     """The largest result that the gateway passes on. 1 MiB unless set."""
+    invalid_result: Literal["refuse", "warn"] | None = optional()
+    """What becomes of a result that breaks its output schema: an error (the default), or a result with a warning."""
+    nango_base_url: Url | None = optional()
+    """The provider's `base_url` in Nango. Set it to send paths relative to that, with no `Base-Url-Override`."""
     allowed_connection_profiles: list[SqlProfile] | None = optional()
     """SQL: the connections, each with the relations and limits that it allows."""
     reject_multi_statement: bool | None = optional()

@@ -9,8 +9,16 @@ from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import Risk, writes
 from registry_compiler.model.tool import ToolType
 from registry_compiler.runtime.access import Permission, deprecation
+from registry_compiler.runtime.projection import targets
+from registry_compiler.runtime.projection.project import input_for, output_for_mcp
+from registry_compiler.runtime.projection.strict import strict_schema
 
 META = "registry-compiler/"
+
+
+def takes_any_result(protocol_version: str | None) -> bool:
+    """Whether a revision of MCP allows a structured result that is not an object. Revisions are named by date."""
+    return protocol_version is not None and protocol_version >= "2026-07-28"
 
 
 @dataclass(frozen=True)
@@ -33,34 +41,47 @@ class Offer:
     needs_confirmation: bool
     deprecation: str | None
     sunset_at: datetime | None
+    guarantees_output: bool = True
+    """False when the tool passes on results that break `output_schema`."""
 
-    def as_openai(self) -> dict[str, Any]:
-        """An entry of `tools` for Chat Completions."""
-        function = {"name": self.name, "description": self._text(), "parameters": self._parameters()}
-        return {"type": "function", "function": function}
+    def as_openai(self, *, strict: bool = False) -> dict[str, Any]:
+        """An entry of `tools` for Chat Completions. With `strict`, it is in strict mode if its schema allows."""
+        return {"type": "function", "function": self._function(strict=strict)}
+
+    def as_openai_responses(self, *, strict: bool = False) -> dict[str, Any]:
+        """An entry of `tools` for the Responses API, which would choose strict mode itself unless it is told."""
+        function = self._function(strict=strict)
+        return {"type": "function", **function, "strict": function.get("strict", False)}
 
     def as_anthropic(self) -> dict[str, Any]:
         """An entry of `tools` for the Messages API."""
-        return {"name": self.name, "description": self._text(), "input_schema": self._parameters()}
+        schema = input_for(targets.ANTHROPIC, self.input_schema)
+        return {"name": self.name, "description": self._text(), "input_schema": schema}
 
-    def as_mcp(self) -> dict[str, Any]:
-        """An entry of `tools` in the result of `tools/list`."""
+    def as_gemini(self) -> dict[str, Any]:
+        """An entry of `functionDeclarations`."""
+        schema = input_for(targets.GEMINI, self.input_schema)
+        return {"name": self.name, "description": self._text(), "parametersJsonSchema": schema}
+
+    def as_mcp(self, *, protocol_version: str | None = None) -> dict[str, Any]:
+        """An entry of `tools` in the result of `tools/list`. With no `protocol_version`, it suits every client."""
         meta = {
             "tool": self.tool,
             "operation": self.operation,
             "version": self.version,
             "risk_level": self.risk_level,
+            "needs_approval": self.needs_approval,
+            "needs_confirmation": self.needs_confirmation,
             "deprecation": self.deprecation,
             "sunset_at": self.sunset_at and format_time(self.sunset_at),
         }
-        # Clients of the older protocol revisions refuse the whole list over one output schema that is not an object's.
-        describes_object = isinstance(self.output_schema, dict) and self.output_schema.get("type") == "object"
+        output_schema = self._output_schema(protocol_version)
         return {
             "name": self.name,
             "title": self.title,
             "description": self._text(),
-            "inputSchema": self._parameters(),
-            **({"outputSchema": deepcopy(self.output_schema)} if describes_object else {}),
+            "inputSchema": input_for(targets.MCP, self.input_schema),
+            **({} if output_schema is None else {"outputSchema": output_schema}),
             "annotations": {
                 "readOnlyHint": not writes(self.risk_level),
                 "destructiveHint": writes(self.risk_level) and self.risk_level != "WRITE",
@@ -71,11 +92,21 @@ class Offer:
     def _text(self) -> str:
         return f"{self.description}\n\nNote: {self.deprecation}" if self.deprecation else self.description
 
-    def _parameters(self) -> dict[str, Any]:
-        """Every API wants the root to say that it is an object. Arguments always are, so no call is lost."""
-        schema = self.input_schema
-        root = deepcopy(schema) if isinstance(schema, dict) else {} if schema else {"not": {}}
-        return root | {"type": "object", "properties": root.get("properties", {})}
+    def _function(self, *, strict: bool) -> dict[str, Any]:
+        schema = input_for(targets.OPENAI, self.input_schema)
+        function = {"name": self.name, "description": self._text(), "parameters": schema}
+        if not strict:
+            return function
+        closed = strict_schema(schema, writes=writes(self.risk_level))
+        return function | {"parameters": closed or schema, "strict": closed is not None}
+
+    def _output_schema(self, protocol_version: str | None) -> dict[str, Any] | None:
+        """A client throws away a result that breaks the listed schema, so only a guaranteed one is listed."""
+        if self.output_schema is None or not self.guarantees_output:
+            return None
+        schema = output_for_mcp(self.output_schema)
+        # Older clients refuse the whole list over one output schema that is not an object's.
+        return schema if schema.get("type") == "object" or takes_any_result(protocol_version) else None
 
 
 def offer_of(grant: Permission) -> Offer:
@@ -95,4 +126,5 @@ def offer_of(grant: Permission) -> Offer:
         needs_confirmation=operation.requires_human_confirmation,
         deprecation=deprecation(tool),
         sunset_at=tool.sunset_at,
+        guarantees_output=tool.config.invalid_result != "warn",
     )

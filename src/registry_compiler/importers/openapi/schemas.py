@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from registry_compiler.importers.draft import Json, Note, as_list, as_map, ascii_words, without
 from registry_compiler.importers.openapi.document import MAX_HOPS, OpenApiDocument, Unsupported
 from registry_compiler.importers.schemas import MAX_SCHEMA_DEPTH, allow_null, translate_shared
-from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, subschemas
+from registry_compiler.schema import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS, mapped, subschemas
 
 # A definition is written in place only this far down, so that a chain of them cannot nest without end.
 MAX_INLINE_DEPTH = 12
@@ -23,19 +22,6 @@ _KEPT = (ONE_SCHEMA | SCHEMA_LISTS | SCHEMA_MAPS) - {"$defs", "definitions"} | {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *(bound + what for bound in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")),
 }
-
-
-def mapped(schema: Json, change: Callable[[Any], Any]) -> Json:
-    """`schema` with `change` applied to each schema directly within it."""
-    result = dict(schema)
-    for key, value in schema.items():
-        if key in SCHEMA_MAPS and isinstance(value, dict):
-            result[key] = {name: change(child) for name, child in value.items()}
-        elif key in SCHEMA_LISTS and isinstance(value, list):
-            result[key] = [change(child) for child in value]
-        elif key in ONE_SCHEMA:
-            result[key] = change(value)
-    return result
 
 
 @dataclass

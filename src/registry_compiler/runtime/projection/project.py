@@ -1,0 +1,24 @@
+"""The steps of a projection, in order."""
+
+from typing import Any
+
+from registry_compiler.runtime.projection.portable import Json, portable
+from registry_compiler.runtime.projection.root import flat_root, with_names
+from registry_compiler.runtime.projection.subset import within
+from registry_compiler.runtime.projection.targets import ModelApi
+from registry_compiler.schema import subschemas
+
+
+def input_for(api: ModelApi, schema: Any) -> Json:
+    root = flat_root(portable(schema))
+    if api.argument_name:
+        root = with_names(root, api.argument_name)
+    return within(api.subset, root) if api.subset else root
+
+
+def output_for_mcp(schema: Any) -> Json:
+    """Clients check each result against this. Some assert `format`, and would refuse what the gateway has accepted."""
+    projected = portable(schema)
+    for _, node in subschemas(projected):
+        node.pop("format", None)
+    return projected
