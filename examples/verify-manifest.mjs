@@ -15,10 +15,11 @@ function openManifest(text, pem, environment, now) {
   if (signatures.length > MAX_SIGNATURES) throw new Error("there are too many signatures");
 
   const key = createPublicKey(pem);
-  if (key.asymmetricKeyType !== "ed25519") throw new Error("the key is not an Ed25519 key");
+  const isP256 = key.asymmetricKeyDetails.namedCurve === "prime256v1";
+  if (!isP256 && key.asymmetricKeyType !== "ed25519") throw new Error("the key is neither Ed25519 nor ECDSA P-256");
   const bytes = Buffer.from(payload, "base64"); // reads both alphabets
   const signed = Buffer.concat([Buffer.from(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${bytes.length} `), bytes]);
-  if (!signatures.some(({ sig }) => verify(null, signed, key, Buffer.from(sig, "base64")))) {
+  if (!signatures.some(({ sig }) => verify(isP256 ? "sha256" : null, signed, key, Buffer.from(sig, "base64")))) {
     throw new Error("no trusted key signed this manifest");
   }
 

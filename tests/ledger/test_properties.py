@@ -152,6 +152,7 @@ def test_every_wiring_guardrail_and_text_field_is_compared():
         "retry_policy": {"jitter": True},
         "requires_human_confirmation": True,
         "visible_name": "B",
+        "owner": "payments",
     }
     for facet, bump in (("wiring", "minor"), ("guardrail", "minor"), ("text", "patch")):
         for name in facets.fields(facets.TOOL, facet):

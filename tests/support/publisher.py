@@ -3,14 +3,16 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from registry_compiler import signing
 from registry_compiler.model.base import format_time
 from registry_compiler.model.tool import wire_name
 from registry_compiler.runtime import Registry
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
-KEY = signing.PrivateKey.from_private_bytes(bytes(32))
-OTHER_KEY = signing.PrivateKey.from_private_bytes(bytes([1] * 32))
+KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
+OTHER_KEY = Ed25519PrivateKey.from_private_bytes(bytes([1] * 32))
 CREDENTIAL = "00000000-0000-0000-0000-0000000000c1"
 
 

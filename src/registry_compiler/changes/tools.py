@@ -69,4 +69,4 @@ def _operation_changes(old: Operation, new: Operation) -> Iterator[Change]:
 def _text(old: Tool, new: Tool) -> Iterator[Change]:
     for field in _TOOL_TEXT:
         if (before := getattr(old, field)) != (after := getattr(new, field)):
-            yield Change("text-changed", "patch", f"{field} changed", text=(before, after))
+            yield Change("text-changed", "patch", f"{field} changed", text=(before or "", after or ""))

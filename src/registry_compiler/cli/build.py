@@ -3,14 +3,15 @@ from pathlib import Path
 
 import click
 
-from registry_compiler.cli.compiling import PRIVATE_KEY_HELP, open_workspace, out_option, report
+from registry_compiler.cli.compiling import open_workspace, report
 from registry_compiler.cli.options import now_option, registry_option
+from registry_compiler.cli.releasing import out_option, private_keys_option, warn_if_off_default_branch
 
 
 @click.command("build")
 @out_option
 @click.option("--env", "environments", multiple=True, metavar="NAME", help="Build only this one. May be repeated.")
-@click.option("--key", "keys", multiple=True, metavar="PEM", help=PRIVATE_KEY_HELP)
+@private_keys_option(required=False)
 @registry_option
 @now_option
 def command(out: Path, environments: tuple[str, ...], keys: tuple[str, ...], registry: Path, now: datetime) -> None:
@@ -21,6 +22,9 @@ def command(out: Path, environments: tuple[str, ...], keys: tuple[str, ...], reg
     """
     workspace = open_workspace(registry, use_cache=not keys)
     from registry_compiler.compiler.build import build
-    from registry_compiler.compiler.keys import read_keys
+    from registry_compiler.compiler.keys import listed_keys, read_signers
 
-    report(build(workspace, now, out, [key for source in keys for key in read_keys(source)], environments))
+    built = build(workspace, now, out, read_signers(keys, listed_keys(workspace.files)), environments)
+    if keys:
+        warn_if_off_default_branch(workspace.repository)
+    report(built)

@@ -18,16 +18,6 @@ if TYPE_CHECKING:
 
 LONG_WORK = 500
 
-out_option = click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="dist",
-    metavar="DIR",
-    show_default=True,
-    help="Where the manifests are written.",
-)
-PRIVATE_KEY_HELP = "A private key's file, or env:NAME for a variable that holds it. May be repeated."
-
 
 def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
     """A compile makes millions of objects that live until the process ends, so none is collected or freed."""

@@ -3,15 +3,16 @@ from pathlib import Path
 
 import click
 
-from registry_compiler.cli.compiling import PRIVATE_KEY_HELP, open_workspace, out_option, report
+from registry_compiler.cli.compiling import open_workspace, report
 from registry_compiler.cli.options import now_option, registry_option
+from registry_compiler.cli.releasing import no_push_option, out_option, private_keys_option, warn_if_off_default_branch
 
 
 @click.command("publish")
-@click.option("--key", "keys", multiple=True, required=True, metavar="PEM", help=PRIVATE_KEY_HELP)
+@private_keys_option(required=True)
 @out_option
 @click.option("--first", is_flag=True, help="Create the release branch if there is none.")
-@click.option("--no-push", is_flag=True, help="Record the release on the local branch only.")
+@no_push_option
 @click.option("--history-rewritten", is_flag=True, help="Publish although HEAD does not descend from the last release.")
 @registry_option
 @now_option
@@ -24,11 +25,13 @@ def command(
     versions. Publishing an unchanged tree renews the manifests' expiry.
     """
     workspace = open_workspace(registry, use_cache=False)
-    from registry_compiler.compiler.keys import read_keys
+    from registry_compiler.compiler.keys import listed_keys, read_signers
     from registry_compiler.compiler.publish import publish
 
-    signers = [key for source in keys for key in read_keys(source)]
-    built = publish(workspace, now, out, signers, first=first, push=not no_push, history_rewritten=history_rewritten)
+    signers = read_signers(keys, listed_keys(workspace.files))
+    built, recorded = publish(
+        workspace, now, out, signers, first=first, push=not no_push, history_rewritten=history_rewritten
+    )
+    warn_if_off_default_branch(workspace.repository)
     report(built)
-    remote = workspace.repository.remote if workspace.repository and not no_push else None
-    click.echo(f"release {built.sequence} is on registry-releases, {f'pushed to {remote}' if remote else 'not pushed'}")
+    click.echo(recorded)

@@ -6,20 +6,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from registry_compiler import signing
 from registry_compiler.compiler.check import Compiled, compile_tree
+from registry_compiler.compiler.halts import with_halts
 from registry_compiler.compiler.keys import development_key
+from registry_compiler.compiler.outputs import DEVELOPMENT_KEY, sign_all, write_manifests
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
-from registry_compiler.files import write_atomically
-from registry_compiler.git.releases import SUFFIX
 from registry_compiler.git.repository import UNSHALLOW
 from registry_compiler.ledger.payload import Writer
 from registry_compiler.model.manifest import FORMAT_VERSION
-
-DEVELOPMENT_KEY = "dev-key.pub"
+from registry_compiler.model.release import ReleaseRecord
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,10 @@ class Built:
     # Why the build is a preview.
     preview: str | None = None
     development_key: Path | None = None
-    sequence: int = 0
 
 
 def build(
-    workspace: Workspace, now: datetime, out: Path, keys: Sequence[signing.PrivateKey], only: Sequence[str] = ()
+    workspace: Workspace, now: datetime, out: Path, keys: Sequence[signing.Signer], only: Sequence[str] = ()
 ) -> Built:
     """With no keys, the development key signs. `only` names the environments to write."""
     compiled = compile_tree(workspace, now)
@@ -47,11 +43,13 @@ def build(
         preview = "releases have begun", "run `registry-compiler publish --key PEM`"
     if preview and keys:
         raise Refused(f"{preview[0]}, so this build is a preview, which a release key does not sign", preview[1])
-    signers = keys or [development_key(workspace.root)]
     source = {"commit": workspace.head, "preview": preview is not None}
-    envelopes = dict(signed(payloads(compiled, only or environments, now, source), signers))
-    public = {} if keys else {out / DEVELOPMENT_KEY: signing.public_pem(signers[0].public_key())}
-    return Built(compiled, write(out, envelopes, public), preview and preview[0], next(iter(public), None))
+    unsigned = payloads(compiled, only or environments, now, source)
+    if keys:
+        return Built(compiled, write_manifests(out, sign_all(unsigned, keys)))
+    key = development_key(workspace.root)
+    paths = write_manifests(out, sign_all(unsigned, [key]), signing.public_pem(key.public_key()))
+    return Built(compiled, paths, preview and preview[0], out / DEVELOPMENT_KEY)
 
 
 def unreleasable(workspace: Workspace, compiled: Compiled) -> tuple[str, str] | None:
@@ -71,8 +69,10 @@ def payloads(
     now: datetime,
     source: dict[str, Any],
     sequence: int = 0,
-    release: dict[str, Any] | None = None,
-) -> Iterator[tuple[str, bytes]]:
+    release: ReleaseRecord | None = None,
+) -> Iterator[dict[str, Any]]:
+    """The payload for each environment, with the last release's halts in force."""
+    halts = compiled.baseline.release.halts if compiled.baseline.release else []
     settings = compiled.snapshot.settings
     writer = Writer(settings.name, has_secrets=any(each.rule == "secret-in-file" for each in compiled.diagnostics))
     for environment in environments:
@@ -88,21 +88,4 @@ def payloads(
             "source": source,
         }
         meta = rows.pop("meta") | ({"release": release} if release else {})
-        yield environment, to_json(header | rows | ({"meta": meta} if meta else {}))
-
-
-def signed(unsigned: Iterable[tuple[str, bytes]], keys: Sequence[signing.PrivateKey]) -> Iterator[tuple[str, bytes]]:
-    for environment, payload in unsigned:
-        envelope = signing.sign(payload, keys)
-        if len(envelope) > signing.MAX_ENVELOPE_BYTES:
-            limit = f"{signing.MAX_ENVELOPE_BYTES >> 20} MiB"
-            raise Refused(
-                f"the manifest for {environment} is over {limit}, and no runtime would load it", "split the registry"
-            )
-        yield environment, envelope
-
-
-def write(out: Path, envelopes: dict[str, bytes], others: dict[Path, bytes]) -> dict[str, Path]:
-    paths = {environment: out / f"{environment}{SUFFIX}" for environment in envelopes}
-    write_atomically({paths[environment]: envelope for environment, envelope in envelopes.items()} | others)
-    return paths
+        yield with_halts(header | rows | ({"meta": meta} if meta else {}), halts)

@@ -101,9 +101,13 @@ class Repository:
         return self.resolve("HEAD")
 
     @cached_property
+    def remotes(self) -> list[str]:
+        return self.text("remote").split()
+
+    @property
     def remote(self) -> str | None:
-        remotes = self.text("remote").split()
-        return "origin" if "origin" in remotes else next(iter(remotes), None)
+        """The default remote."""
+        return "origin" if "origin" in self.remotes else next(iter(self.remotes), None)
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return commit == ancestor or self.attempt("merge-base", "--is-ancestor", ancestor, commit)[0] == 0
@@ -127,6 +131,12 @@ class Repository:
             if kind == "blob":
                 blobs[path.removeprefix(prefix)] = LINK if mode == "120000" else id
         return blobs
+
+    def blob_ids(self, names: Sequence[str]) -> list[str | None]:
+        """The blob that each `COMMIT:PATH` names, or None where there is none."""
+        lines = "".join(f"{name}\n" for name in names)
+        answers = self.text("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=lines.encode())
+        return [line.removesuffix(" blob") if line.endswith(" blob") else None for line in answers.splitlines()]
 
     def blobs(self, ids: Sequence[str], limit: int) -> Iterator[bytes | None]:
         """At most `limit` bytes of each blob, or None for a link, from one process that works ahead of its reader."""

@@ -75,6 +75,7 @@ class Writer:
         name = "\n".join((self.registry, environment, row.tool.technical_name, str(row.major)))
         ledger = {
             **fields["meta"],
+            "owner": row.tool.owner,
             "window_end": row.window_end,
             "retired": row.retired,
             "removed": entry.removed and row is entry.rows[-1],
@@ -176,6 +177,7 @@ def _read_row(row: ToolRow) -> MajorVersion:
         for operation in row.operations
     ]
     fields = {name: getattr(row, name) for name in _SHARED} | {"requires_human_confirmation": None}
+    fields["owner"] = row.meta.get("owner")
     major, minor, patch = map(int, row.version.split("."))
     window_end: datetime | None = parse_time(row.meta["window_end"]) if "window_end" in row.meta else None
     return MajorVersion(

@@ -15,7 +15,7 @@ TOOL = _classed(
     wiring="type transport endpoint command config parameters required_env_vars timeout_ms retry_policy",
     guardrail="required_scopes risk_level requires_human_confirmation disabled_operations audit_policy "
     "network_restrictions filesystem_restrictions execution_restrictions",
-    text="visible_name description",
+    text="visible_name description owner",
     lifecycle="state state_reason sunset previous_versions adopted",
 )
 OPERATION = _classed(

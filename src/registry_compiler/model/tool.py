@@ -212,6 +212,8 @@ class Adopted(Model):
 class Tool(ToolFields[Operation]):
     """A tool as its file defines it, in one environment."""
 
+    owner: Text | None = optional()
+    """Who answers for the tool, such as a team or an address. The plan and the catalog show it."""
     sunset: Time | None = None
     """With `state: deprecated`, the date that replaces the migration window."""
     previous_versions: dict[Major, PreviousVersion] = {}

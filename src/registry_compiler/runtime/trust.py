@@ -40,7 +40,11 @@ def first_problem(error: ValidationError) -> str:
 
 def open_envelope(envelope: bytes, keys: Sequence[signing.PublicKey]) -> Signed:
     """Verify first, and then parse those same bytes."""
-    payload = signing.verify(envelope, keys)
+    return parse_payload(signing.verify(envelope, keys))
+
+
+def parse_payload(payload: bytes) -> Signed:
+    """Parse bytes that have been verified."""
     try:
         data = from_json(payload, allow_inf_nan=False)
     except ValueError as error:

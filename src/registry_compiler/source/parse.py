@@ -18,7 +18,7 @@ from registry_compiler.source.validation import INVALID_VALUE
 
 SYMLINK = Rule("symlink", Severity.ERROR, "Git stores the link and not its target, so the target goes unreviewed.")
 STRAY_FILE = Rule("stray-file", Severity.ERROR, "A file that looks like part of the registry would be ignored.")
-INVALID_KEY = Rule("invalid-key", Severity.ERROR, "keys/ holds only Ed25519 public keys in PEM form.")
+INVALID_KEY = Rule("invalid-key", Severity.ERROR, "keys/ holds only Ed25519 and ECDSA P-256 public keys in PEM form.")
 
 _ORG = re.compile(r"\w[\w.@-]{0,127}")
 _NAME = re.compile(r"[a-z0-9_-]{1,64}")

@@ -1,0 +1,45 @@
+"""What the commands that sign manifests share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from registry_compiler.cli.options import F
+from registry_compiler.diagnostics import printable
+
+if TYPE_CHECKING:
+    from registry_compiler.git.repository import Repository
+
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="dist",
+    metavar="DIR",
+    show_default=True,
+    help="Where the manifests are written.",
+)
+no_push_option = click.option("--no-push", is_flag=True, help="Record the release on the local branch only.")
+
+
+def private_keys_option(*, required: bool) -> Callable[[F], F]:
+    meaning = "A private key's file, env:NAME for a variable that holds it, or cmd:COMMAND for a command that signs."
+    return click.option(
+        "--key", "keys", multiple=True, required=required, metavar="KEY", help=f"{meaning} May be repeated."
+    )
+
+
+def warn(message: str) -> None:
+    click.echo(printable(f"warning: {message}"), err=True)
+
+
+def warn_if_off_default_branch(repository: "Repository | None") -> None:
+    from registry_compiler.git.changes import default_branch, is_on
+
+    branch = default_branch(repository) if repository else None
+    if repository and branch and not is_on(repository, branch):
+        warn(
+            f"a release key signed a commit that is not on the default branch, {branch}; "
+            f"merge it soon, as what is built from {branch} until then would undo it"
+        )

@@ -1,0 +1,58 @@
+"""Halts as an overlay on a finished payload: laid on when it is written, and taken off when it is read as a baseline.
+
+The ledger never sees a halt, so a halt makes no version and retires no major. No input is changed.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from registry_compiler.model.release import Halt
+from registry_compiler.model.tool import slug_of
+
+Json = dict[str, Any]
+
+_FIELD = "disabled_operations"
+# The key in `meta.declared` that keeps what the row would serve with no halt. A compiler from before halts reads
+# `meta.declared` as fields of a tool, so it refuses the release where it would otherwise lift the halt.
+_UNHALTED = "unhalted_disabled_operations"
+
+
+def with_halts(payload: Json, halts: Sequence[Halt]) -> Json:
+    """`payload`, which has no halts, with the operations that `halts` stop in each row's `disabled_operations`."""
+    here = [halt for halt in halts if halt.environment in (None, payload["environment"])]
+    if not here:
+        return payload
+    newest = {slug_of(row["technical_name"]): row for row in payload["tools"]}
+    rows = []
+    for row in payload["tools"]:
+        slug = slug_of(row["technical_name"])
+        its_halts = [halt for halt in here if halt.tool == slug]
+        # The newest row is marked even when retired, since the tool may come back.
+        is_marked = its_halts and (row is newest[slug] or not row["meta"].get("retired"))
+        rows.append(_halted(row, its_halts) if is_marked else row)
+    return payload | {"tools": rows}
+
+
+def without_halts(payload: Json) -> Json:
+    """`payload` as it was before `with_halts`."""
+    return payload | {"tools": [_lifted(row) for row in payload["tools"]]}
+
+
+def _halted(row: Json, halts: Sequence[Halt]) -> Json:
+    stopped = {halt.operation for halt in halts if halt.operation}
+    if any(halt.operation is None for halt in halts):
+        stopped |= {operation["name"] for operation in row["operations"]}
+    # An older major already declares its own value where that differs from the one that it serves.
+    declared = {_FIELD: row[_FIELD]} | row["meta"].get("declared", {}) | {_UNHALTED: row[_FIELD]}
+    return row | {_FIELD: sorted({*row[_FIELD], *stopped}), "meta": row["meta"] | {"declared": declared}}
+
+
+def _lifted(row: Json) -> Json:
+    if _UNHALTED not in row["meta"].get("declared", ()):
+        return row
+    meta = dict(row["meta"])
+    declared = dict(meta.pop("declared"))
+    served = declared.pop(_UNHALTED)
+    if declared[_FIELD] == served:
+        del declared[_FIELD]
+    return row | {_FIELD: served, "meta": ({"declared": declared} if declared else {}) | meta}

@@ -1,0 +1,107 @@
+"""The journal: one signed entry for each release, which says who changed what and vouches for the entry before it.
+
+An entry is the file `release.json` in the release's commit. It is apart from the manifests so that runtimes are not
+sent commit messages, and so that a thousand releases can be listed without reading a manifest.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from registry_compiler import signing
+from registry_compiler.diagnostics import ManifestError, RegistryError, listing
+from registry_compiler.git import releases
+from registry_compiler.git.changes import commits_between
+from registry_compiler.git.repository import Repository
+from registry_compiler.model.release import JournalEntry, SourceCommit
+from registry_compiler.source.secrets import mask_tokens
+
+Json = dict[str, Any]
+
+PAYLOAD_TYPE = "application/vnd.registry-compiler.release+json"
+MAX_COMMITS = 100
+MAX_AUTHORS = 100
+MAX_TEXT = 200
+_MAX_ENTRY_BYTES = 2**22
+
+
+def sign_entry(entry: JournalEntry, signers: Sequence[signing.Signer]) -> bytes:
+    return signing.sign(entry.model_dump_json().encode(), signers, PAYLOAD_TYPE)
+
+
+def parse_entry(payload: bytes) -> JournalEntry:
+    """The entry in a payload that has been verified."""
+    try:
+        return JournalEntry.model_validate_json(payload)
+    except ValidationError:
+        raise RegistryError(f"the journal on {releases.BRANCH} cannot be read", releases.UPGRADE) from None
+
+
+def read_envelopes(repository: Repository, commits: Sequence[str]) -> Iterator[bytes]:
+    """The entry that each commit of the branch holds, not yet verified, or no bytes where it holds none."""
+    blobs = repository.blob_ids([f"{commit}:{releases.JOURNAL}" for commit in commits])
+    stream = repository.blobs([blob for blob in blobs if blob], _MAX_ENTRY_BYTES)
+    for blob in blobs:
+        yield (next(stream) or b"") if blob else b""
+
+
+def last_entry(
+    repository: Repository, tip: str, sequence: int, digests: Mapping[str, str], keys: Sequence[signing.PublicKey]
+) -> tuple[JournalEntry, str] | None:
+    """The entry of the verified release at `tip`, and the entry's hash. `digests` are those of its manifests.
+
+    It is looked for in the release's own commit too, so that a later commit to the branch cannot take it away.
+    """
+    commits = [tip, *releases.commits_by_sequence(repository, tip).get(sequence, ())]
+    for envelope in read_envelopes(repository, commits):
+        try:
+            entry = parse_entry(signing.verify(envelope, keys, PAYLOAD_TYPE))
+        except ManifestError:
+            continue
+        if entry.manifests == digests:
+            return entry, signing.digest(envelope)
+    return None
+
+
+def short_text(text: str) -> str:
+    """What a person wrote, as it may be stored for good: on one line, with no token, and of bounded length."""
+    line = mask_tokens(" ".join(text.split())).encode(errors="replace").decode()
+    return line if len(line) <= MAX_TEXT else f"{line[: MAX_TEXT - 3]}..."
+
+
+def authorship(repository: Repository, since: str | None, until: str) -> Json:
+    """The fields of an entry that say who changed the registry between two releases' commits."""
+    if since and repository.resolve(since) is None:
+        return {}
+    commits = commits_between(repository, since, until)
+    authors = dict.fromkeys(short_text(commit.author) for commit in commits)
+    kept = [
+        SourceCommit(id=commit.id, author=short_text(commit.author), subject=short_text(commit.subject))
+        for commit in commits[:MAX_COMMITS]
+    ]
+    return {"commits": kept, "commit_count": len(commits), "authors": sorted(list(authors)[:MAX_AUTHORS])}
+
+
+def summary(payloads: Iterable[Json]) -> str:
+    """What a release changed, in a line, from the history that its manifests' rows keep."""
+    tools: dict[str, None] = {}
+    orgs: set[str] = set()
+    for payload in payloads:
+        if payload["sequence"] == 1:
+            return "the first release"
+        # A break also deprecates the major before, which the newest row then stands for.
+        changed = {row["technical_name"]: row for row in payload["tools"] if _changed_now(row, payload)}
+        for name, row in changed.items():
+            state = "" if row["state"] == "active" else f" {row['state']}"
+            tools[f"{name} {row['version']}{state}"] = None
+        bindings = (*payload["bindings"], *payload["meta"].get("removed_bindings", ()))
+        orgs |= {row["org"] for row in bindings if _changed_now(row, payload)}
+    parts = [listing(tools, 5), f"bindings of {listing(sorted(orgs), 5)}" if orgs else ""]
+    return "; ".join(filter(None, parts)) or "no tool or binding changed"
+
+
+def _changed_now(row: Json, payload: Json) -> bool:
+    """Whether the release that `payload` belongs to made the row's last event."""
+    event = row["meta"]["history"][-1]
+    return bool(event["at"] == payload["issued_at"] and event.get("commit") == payload["source"]["commit"])

@@ -1,0 +1,85 @@
+"""Past releases are verified by a chain from the last one, whatever has happened to their keys since."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from registry_compiler import signing
+from registry_compiler.compiler import journal
+from registry_compiler.compiler.past_releases import ReleaseHistory
+from registry_compiler.diagnostics import Refused
+from support import binding, payload_of
+from support.released import BROKEN, FILE, Team
+
+
+@pytest.fixture(scope="module")
+def rotated(tmp_path_factory):
+    """Three releases, of which the first is signed only by a key that has been retired."""
+    team = Team(tmp_path_factory.mktemp("team"))
+    team.publish("--first", now="2026-01-10")
+    successor = team.new_key("next")
+    team.push({FILE: BROKEN})
+    team.publish("--key", successor, now="2026-02-10")
+    team.push({"keys/release.pub": None, "bindings/globex/a.yaml": binding()})
+    team.publish(key=successor, now="2026-06-10")
+    return team
+
+
+def test_an_expired_release_with_a_retired_key_is_found_by_number_and_by_time(rotated):
+    history = ReleaseHistory(rotated.clone("--single-branch").registry)
+    first = history.manifests(history.numbered(1))["prod"]
+    assert (first.header.sequence, [row["version"] for row in first.data["tools"]]) == (1, ["1.0.0"])
+    in_force = {day: history.in_force_at(datetime(2026, 2, day, tzinfo=UTC)).entry.sequence for day in (9, 10, 11)}
+    assert in_force == {9: 1, 10: 2, 11: 2}
+    with pytest.raises(Refused, match="nothing had been released by 2026-01-09"):
+        history.in_force_at(datetime(2026, 1, 9, tzinfo=UTC))
+    with pytest.raises(Refused, match="there is no release 4"):
+        history.numbered(4)
+
+
+def rewrite_first_release(team, forge):
+    """A clone whose branch has the true later releases on top of a forged first one."""
+    clone = team.clone()
+    first, *later = clone.git("rev-list", "--reverse", "origin/registry-releases").split()
+    clone.git("switch", "--quiet", "--detach", first)
+    forge(clone.path)
+    clone.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+    tip = clone.git("rev-parse", "HEAD")
+    for commit in later:
+        subject = clone.git("log", "-1", "--format=%s", commit)
+        tip = clone.git("commit-tree", "-p", tip, "-m", subject, f"{commit}^{{tree}}")
+    clone.git("update-ref", "refs/remotes/origin/registry-releases", tip)
+    clone.git("switch", "--quiet", "main")
+    return clone
+
+
+@pytest.mark.parametrize("with_entry", [False, True])
+def test_a_retired_key_cannot_rewrite_the_past(rotated, with_entry):
+    stolen = [signing.private_key(rotated.key.read_bytes(), "key")]
+
+    def forge(folder):
+        manifest = signing.sign(
+            json.dumps(payload_of(folder / "prod.manifest.json") | {"bindings": []}).encode(), stolen
+        )
+        (folder / "prod.manifest.json").write_bytes(manifest)
+        if with_entry:
+            entry = payload_of(folder / "release.json")
+            entry["manifests"]["prod"] = signing.digest(manifest)
+            (folder / "release.json").write_bytes(
+                signing.sign(json.dumps(entry).encode(), stolen, journal.PAYLOAD_TYPE)
+            )
+
+    history = ReleaseHistory(rewrite_first_release(rotated, forge).registry)
+    assert history.manifests(history.numbered(2))["prod"].header.sequence == 2
+    with pytest.raises(Refused, match="release 1"):
+        history.manifests(history.numbered(1))
+
+
+def test_a_later_commit_cannot_take_the_journal_away(rotated):
+    clone = rotated.clone()
+    clone.git("switch", "--quiet", "registry-releases")
+    clone.git("rm", "--quiet", "release.json")
+    clone.commit()
+    clone.git("switch", "--quiet", "main")
+    assert [release.entry.sequence for release in ReleaseHistory(clone.registry)] == [3, 2, 1]
