@@ -1,4 +1,4 @@
-"""Bytes to plain data, by the YAML 1.2 core rules or as JSON.
+"""Reads the bytes of a file as plain data, by the YAML 1.2 core rules or as JSON.
 
 Data is built straight from the C parser's events, without positions: `document.py` finds those when something is wrong.
 """
@@ -14,6 +14,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
 
 from registry_compiler.diagnostics import Rule, Severity
+from registry_compiler.source.syntax_errors import bracket_left_open, explain, explain_unclosed
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_DEPTH = 100
@@ -27,7 +28,7 @@ CUSTOM_TAG = Rule("custom-tag", Severity.ERROR, "A tag would give a value a mean
 NOT_FINITE = Rule("number-not-finite", Severity.ERROR, "A manifest is JSON, which has no infinity and no NaN.")
 TOO_LARGE = Rule("limit-exceeded", Severity.ERROR, "Size, nesting and the growth of aliases are bounded.")
 
-_WORDS: dict[str, Any] = {
+_CONSTANTS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
@@ -38,12 +39,19 @@ _NUMBER = re.compile(
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
 )
-_CORE = "tag:yaml.org,2002:"
-_TAGS: dict[str, Any] = {"null": type(None), "bool": bool, "int": int, "float": int | float, "map": dict, "seq": list}
-_TYPING_SLIPS = (
-    (re.compile(r"^[ -]*(?:\w+:)?\xa0", re.MULTILINE), "this is a no-break space", "replace it with an ordinary space"),
-    (re.compile(r"^[ -]*\w+:(?=[^\s/])", re.MULTILINE), "no space follows this colon", "write `key: value`"),
-)
+_CORE_TAG_PREFIX = "tag:yaml.org,2002:"
+_TYPE_OF_TAG: dict[str, Any] = {
+    "null": type(None),
+    "bool": bool,
+    "int": int,
+    "float": int | float,
+    "map": dict,
+    "seq": list,
+}
+# The escape of a surrogate, and characters that libyaml refuses or takes for line breaks.
+_JSON_BUT_NOT_YAML = re.compile(r"\\u[dD](?=[89a-fA-F])|[\t\x7f-\x9f\u2028\u2029]")
+_TOO_DEEP = f"this is nested more than {MAX_DEPTH} deep"
+_FLATTEN = "flatten it, or use $defs"
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
@@ -68,37 +76,47 @@ def has_json_name(path: str) -> bool:
 
 
 def read(data: bytes, *, is_json: bool = False) -> tuple[Any, list[Flaw]]:
-    """The data, and the flaws that did not stop the reading. Raises the Flaw that does."""
+    """The data that a file holds, and the flaws that did not stop the reading. Raises the Flaw that does."""
+    text = _checked_text(data)
+    yaml_text = as_yaml(text) if is_json else text
+    builder = _Builder(yaml_text)
+    try:
+        value = builder.document()
+    except yaml.YAMLError as error:
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark and "nesting depth" in str(error.problem):
+            raise Flaw(TOO_LARGE, _TOO_DEEP, error.problem_mark.index, _FLATTEN) from None
+        if is_json and not text.startswith("```"):
+            if unclosed := explain_unclosed(error, yaml_text):
+                raise Flaw(SYNTAX, *unclosed) from None
+            _load_json(text)  # Raises in JSON's own terms.
+        raise Flaw(SYNTAX, *explain(error, text)) from None
+    return (_load_json(text) if is_json else value), builder.flaws
+
+
+def _checked_text(data: bytes) -> str:
+    """The text of a file that is worth parsing: not too large, well encoded, and with no merge conflict."""
     if len(data) > MAX_FILE_BYTES:
         raise Flaw(TOO_LARGE, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB", 0, "split it into several tools")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
         raise Flaw(SYNTAX, "the file is not UTF-8", decode(data).find("\ufffd"), "save it as UTF-8") from None
-    if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT_MARKER.search(text)):
+    may_have_conflict = "<<<<<<<" in text or ">>>>>>>" in text  # Far quicker than the pattern.
+    if may_have_conflict and (marker := _CONFLICT_MARKER.search(text)):
         fix = "keep one side of the conflict, and delete the marker lines"
         raise Flaw(CONFLICT, "the file has a merge conflict", marker.start(), fix, 7)
-    builder = _Builder(as_yaml(text) if is_json else text)
-    try:
-        value = builder.document()
-    except yaml.YAMLError as error:
-        flaw = _syntax_flaw(error, text)
-        if is_json and flaw.rule is SYNTAX and not text.startswith("```"):
-            _load_json(text)
-        raise flaw from None
-    return (_load_json(text) if is_json else value), builder.flaws
+    return text
 
 
 def as_yaml(text: str) -> str:
-    """JSON text with the same shape and offsets that libyaml accepts, for bounds, duplicates and positions."""
-    return re.sub(
-        r"\\u[dD](?=[89a-fA-F])|[\t\x7f-\x9f\u2028\u2029]", lambda m: "\\ue" if m[0][0] == "\\" else " ", text
-    )
+    """JSON text made acceptable to libyaml, with the same shape and offsets, for bounds, duplicates and positions."""
+    return _JSON_BUT_NOT_YAML.sub(lambda match: "\\ue" if match[0].startswith("\\") else " ", text)
 
 
 def _load_json(text: str) -> Any:
     try:
         value = json.loads(text) if text.strip() else None
+        # Python reads NaN and half of a surrogate pair, and only writing them shows that they are not JSON.
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except json.JSONDecodeError as error:
         fix = "JSON has no comments, trailing commas or bare words; for those, name the file .yaml"
@@ -112,70 +130,45 @@ def _load_json(text: str) -> Any:
     return value
 
 
-def _syntax_flaw(error: yaml.YAMLError, text: str) -> Flaw:
-    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        offset = len(text.encode()[: getattr(error, "position", 0)].decode(errors="ignore"))
-        return Flaw(SYNTAX, f"the file holds the control character {text[offset : offset + 1]!r}", offset, "delete it")
-    offset, problem, context = error.problem_mark.index, error.problem or "", error.context or ""
-    start = text.rfind("\n", 0, offset) + 1
-    line = text[start:].partition("\n")[0]
-    opened = error.context_mark.index if error.context_mark else offset
-    if "nesting depth" in problem:
-        return Flaw(TOO_LARGE, f"this is nested more than {MAX_DEPTH} deep", offset, "flatten it, or use $defs")
-    if "tab" in problem or text[offset : offset + 1] == "\t":
-        return Flaw(SYNTAX, "a tab is used for indentation", offset, "indent with spaces")
-    if line.startswith("```"):
-        return Flaw(SYNTAX, "this is a Markdown code fence", offset, "delete the lines that start with ```")
-    for pattern, message, fix in _TYPING_SLIPS:
-        # The parser stumbles on the line of such a slip, or on the next one that has a key.
-        if slip := pattern.search(text, max(text.rfind("\n", 0, max(min(opened, start) - 1, 0)), 0), start + len(line)):
-            return Flaw(SYNTAX, message, slip.end() - 1, fix)
-    if "alias" in context:
-        return Flaw(SYNTAX, "a value that starts with * is read as an alias", opened, "quote it: '*.example.com'")
-    if "quoted" in context and "escape" in problem:
-        return Flaw(SYNTAX, problem, offset, "use single quotes, in which a backslash is an ordinary character")
-    if "quoted" in context or "flow" in context:
-        return Flaw(SYNTAX, f"this is never closed: {problem}", opened, "close it, and quote values that hold , [ or {")
-    if "simple key" in context:
-        return Flaw(SYNTAX, "this line is not `key: value`", opened, "add the colon and a space, or indent the line")
-    return Flaw(
-        SYNTAX, problem, offset, "check the indentation, and quote a value that holds ': ' or starts with a sign"
-    )
-
-
 class _Builder:
+    """Builds plain data from the parser's events, within the limits on nesting and on the growth of aliases."""
+
     def __init__(self, text: str) -> None:
-        self.next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
+        self.text = text
+        self.next_event: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self.flaws: list[Flaw] = []
         self.anchors: dict[str, Any] = {}
         self.sizes: dict[int, tuple[int, int]] = {}
         self.growth_left = min(MAX_ALIAS_GROWTH * max(len(text), 1000), MAX_FILE_BYTES)
 
     def document(self) -> Any:
+        """The value of the file's one document. Empty documents around it are ignored."""
         found = None
-        self.next()
-        while isinstance(start := self.next(), yaml.DocumentStartEvent):
-            value = self.value(self.next(), 0)
-            self.next()
+        self.next_event()  # The start of the stream
+        while isinstance(start := self.next_event(), yaml.DocumentStartEvent):
+            value = self.value(self.next_event(), 0)
+            self.next_event()  # The end of the document
             if value is not None and found is not None:
                 fix = "give each tool its own file, and write several bindings as one list"
-                raise _at(start, SYNTAX, "the file holds a second document", fix)
-            found = found if value is None else value
+                raise _flaw_at(start, SYNTAX, "the file holds a second document", fix)
+            if value is not None:
+                found = value
         return found
 
     def value(self, event: Any, depth: int) -> Any:
+        """The value that starts with `event`, which is `depth` lists and maps deep."""
         kind = type(event)
         if kind is AliasEvent:
             return self.alias(event, depth)
         if kind is ScalarEvent:
-            value = event.value if event.style else self.plain(event)
+            value = event.value if event.style else self.plain_scalar(event)
         elif depth >= MAX_DEPTH:
-            raise _at(event, TOO_LARGE, f"this is nested more than {MAX_DEPTH} deep", "flatten it, or use $defs")
+            raise _flaw_at(event, TOO_LARGE, _TOO_DEEP, _FLATTEN)
         elif kind is MappingStartEvent:
             value = self.mapping(depth + 1)
         else:
             value = []
-            while type(item := self.next()) is not SequenceEndEvent:
+            while type(item := self.next_event()) is not SequenceEndEvent:
                 value.append(self.value(item, depth + 1))
         if event.tag is not None:
             value = self.tagged(event, value)
@@ -184,27 +177,33 @@ class _Builder:
         return value
 
     def mapping(self, depth: int) -> dict[str, Any]:
-        """Most of a build's time is spent here, so the usual keys and values are handled without another call."""
+        """The map whose start has just been read.
+
+        Most of a build's time is spent here, so the usual keys and values are handled without another call.
+        """
         mapping: dict[str, Any] = {}
         merged = None
-        next_event = self.next
+        next_event = self.next_event
         while (kind := type(event := next_event())) is not MappingEndEvent:
             key = event.value if kind is ScalarEvent and event.tag is event.anchor is None else self.key(event)
             item = next_event()
-            if (kind := type(item)) is ScalarEvent and item.tag is item.anchor is None:
+            kind = type(item)
+            if kind is ScalarEvent and item.tag is item.anchor is None:
                 value = item.value
-                if not item.style and (value in _WORDS or value[0] in _NUMBER_STARTS):
-                    value = self.plain(item)
+                if not item.style and (value in _CONSTANTS or value[0] in _NUMBER_STARTS):
+                    value = self.plain_scalar(item)
             elif kind is MappingStartEvent and item.tag is item.anchor is None and depth < MAX_DEPTH:
                 value = self.mapping(depth + 1)
             else:
                 value = self.value(item, depth)
             if key not in mapping and key != "<<":
                 mapping[key] = value
-            elif key == "<<" and merged is None and not getattr(event, "style", None):
+                continue
+            is_merge = key == "<<" and not getattr(event, "style", None)  # In quotes it is an ordinary key.
+            if is_merge and merged is None:
                 merged = _merge_sources(event, value)
-            elif key in mapping or not getattr(event, "style", None):
-                self.flaws.append(_at(event, DUPLICATE_KEY, f"{key!r} is set twice", "keep one, or join the two"))
+            elif is_merge or key in mapping:
+                self.flaws.append(_flaw_at(event, DUPLICATE_KEY, f"{key!r} is set twice", "keep one, or join the two"))
             else:
                 mapping[key] = value
         for source in merged or ():
@@ -212,56 +211,68 @@ class _Builder:
         return mapping
 
     def key(self, event: Any) -> str:
+        """A key as text, so that `1:` and `true:` keep their spelling."""
         if type(event) not in (MappingStartEvent, SequenceStartEvent):
             value = self.value(event, 0)
             if type(event) is ScalarEvent or isinstance(value, str):
                 return str(getattr(event, "value", value))
-        raise _at(event, SYNTAX, "a key is a list or a map", "quote a value that starts with { or [")
+        # After a map that is left open, the next item of its list reads as a key.
+        if unclosed := bracket_left_open(self.text, event.start_mark.index):
+            raise Flaw(SYNTAX, *unclosed)
+        raise _flaw_at(event, SYNTAX, "a key is a list or a map", "quote a value that starts with { or [")
 
-    def plain(self, event: Any) -> Any:
+    def plain_scalar(self, event: Any) -> Any:
+        """The value of an unquoted scalar: null, a boolean, a number or text."""
         text = event.value
-        if text in _WORDS:
-            return _WORDS[text]
-        if text[0] not in _NUMBER_STARTS or not (number := _NUMBER.fullmatch(text)) or event.tag == f"{_CORE}str":
+        if text in _CONSTANTS:
+            return _CONSTANTS[text]
+        number = _NUMBER.fullmatch(text) if text[0] in _NUMBER_STARTS else None
+        if number is None or event.tag == f"{_CORE_TAG_PREFIX}str":
             return text
-        if len(text) <= MAX_NUMBER_LENGTH and number.lastgroup:
-            if number.lastgroup != "float":
-                return int(text, 10 if number.lastgroup == "decimal" else 0)
-            if math.isfinite(value := float(text)):
-                return value
+        if len(text) <= MAX_NUMBER_LENGTH:
+            if number.lastgroup == "decimal":
+                return int(text, 10)
+            if number.lastgroup == "based":
+                return int(text, 0)
+            if number.lastgroup == "float" and math.isfinite(float(text)):
+                return float(text)
         self.flaws.append(
-            _at(event, NOT_FINITE, "this number is not finite", "leave it out, or quote it if it is text")
+            _flaw_at(event, NOT_FINITE, "this number is not finite", "leave it out, or quote it if it is text")
         )
         return 1
 
     def tagged(self, event: Any, value: Any) -> Any:
-        name = event.tag.removeprefix(_CORE)
+        """The value under its tag. Only YAML's core tags are allowed."""
+        name = event.tag.removeprefix(_CORE_TAG_PREFIX)
         if type(event) is ScalarEvent:
             if name in ("str", "!"):
                 return event.value
-            value = self.plain(event) if event.style else value
-        if not isinstance(value, _TAGS.get(name, ())):
-            message = f"the tag {event.tag.replace(_CORE, '!!')} is not supported here"
-            self.flaws.append(_at(event, CUSTOM_TAG, message, "write the value itself; quote text that starts with !"))
+            value = self.plain_scalar(event) if event.style else value
+        if not isinstance(value, _TYPE_OF_TAG.get(name, ())):
+            message = f"the tag {event.tag.replace(_CORE_TAG_PREFIX, '!!')} is not supported here"
+            self.flaws.append(
+                _flaw_at(event, CUSTOM_TAG, message, "write the value itself; quote text that starts with !")
+            )
         return value
 
     def anchor(self, event: Any, value: Any) -> None:
         if event.anchor in self.anchors:
-            raise _at(event, DUPLICATE_KEY, f"the anchor &{event.anchor} is set twice", "rename one")
+            raise _flaw_at(event, DUPLICATE_KEY, f"the anchor &{event.anchor} is set twice", "rename one")
         self.anchors[event.anchor] = value
 
     def alias(self, event: Any, depth: int) -> Any:
+        """The value that an alias repeats, if writing it out would stay within the limits."""
         if event.anchor not in self.anchors:
             fix = "define the anchor above and outside this value; quote text that starts with *"
-            raise _at(event, SYNTAX, "this alias names no finished anchor", fix)
+            raise _flaw_at(event, SYNTAX, "this alias names no finished anchor", fix)
         value = self.anchors[event.anchor]
         size, height = self.measure(value)
         self.growth_left -= size
         if self.growth_left < 0:
             message = f"aliases make the file more than {MAX_ALIAS_GROWTH} times larger, or too large"
-            raise _at(event, TOO_LARGE, message, "repeat less; within a schema, use $defs and $ref")
+            raise _flaw_at(event, TOO_LARGE, message, "repeat less; within a schema, use $defs and $ref")
         if depth + height > MAX_DEPTH:
-            raise _at(event, TOO_LARGE, f"this alias nests more than {MAX_DEPTH} deep", "flatten it, or use $defs")
+            raise _flaw_at(event, TOO_LARGE, f"this alias nests more than {MAX_DEPTH} deep", _FLATTEN)
         return value
 
     def measure(self, value: Any) -> tuple[int, int]:
@@ -269,17 +280,20 @@ class _Builder:
         if not isinstance(value, dict | list):
             return len(str(value)) + 2, 0
         if id(value) not in self.sizes:
-            parts = [self.measure(part) for part in ([*value, *value.values()] if isinstance(value, dict) else value)]
-            self.sizes[id(value)] = sum(size for size, _ in parts) + 2, max((h for _, h in parts), default=0) + 1
+            children = [*value, *value.values()] if isinstance(value, dict) else value
+            measures = [self.measure(child) for child in children]
+            size = sum(size for size, _ in measures) + 2
+            height = max((height for _, height in measures), default=0) + 1
+            self.sizes[id(value)] = size, height
         return self.sizes[id(value)]
 
 
 def _merge_sources(event: Any, value: Any) -> list[dict[str, Any]]:
     sources = value if isinstance(value, list) else [value]
     if not all(isinstance(source, dict) for source in sources):
-        raise _at(event, SYNTAX, "<< merges only maps", "write <<: *anchor, or <<: [*first, *second]")
+        raise _flaw_at(event, SYNTAX, "<< merges only maps", "write <<: *anchor, or <<: [*first, *second]")
     return sources
 
 
-def _at(event: Any, rule: Rule, message: str, fix: str) -> Flaw:
+def _flaw_at(event: Any, rule: Rule, message: str, fix: str) -> Flaw:
     return Flaw(rule, message, event.start_mark.index, fix, event.end_mark.index - event.start_mark.index)
