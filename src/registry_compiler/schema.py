@@ -1,4 +1,7 @@
-"""The one way to compile a JSON Schema: nothing is fetched, `format` is not asserted, patterns run in linear time."""
+"""The one way to compile a JSON Schema, walk its subschemas and follow a JSON Pointer.
+
+Nothing is fetched, `format` is not asserted, and patterns run in linear time.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -31,7 +34,7 @@ class SchemaError(RegistryError):
 
 
 def dialect(schema: Any) -> str | None:
-    """`2020-12` (the default), `draft-07`, or None for any other."""
+    """The dialect that a schema declares: `2020-12` (the default), `draft-07`, or None for any other."""
     declared = schema.get("$schema") if isinstance(schema, dict) else None
     if declared is None:
         return "2020-12"
@@ -40,7 +43,7 @@ def dialect(schema: Any) -> str | None:
 
 
 def compile_schema(schema: Any) -> Validator:
-    """Raises SchemaError."""
+    """A validator for the schema, in the dialect that it declares. Raises SchemaError."""
     name = dialect(schema)
     if name is None:
         raise SchemaError("$schema is neither JSON Schema 2020-12 nor draft-07", ("$schema",))
@@ -58,7 +61,7 @@ def compile_schema(schema: Any) -> Validator:
 
 @lru_cache(maxsize=4096)
 def matcher(pattern: str) -> Validator | None:
-    """None for a pattern that cannot be compiled."""
+    """A validator of the strings in which the pattern is found, or None if it cannot be compiled."""
     try:
         return compile_schema({"type": "string", "pattern": pattern})
     except SchemaError:
@@ -66,20 +69,39 @@ def matcher(pattern: str) -> Validator | None:
 
 
 def fits(pattern: str, value: str | None) -> bool:
-    """Whether the whole value matches."""
+    """Whether the whole value matches the pattern."""
     whole = matcher(f"^(?:{pattern})$")
     return whole is not None and whole.is_valid(value)
 
 
-def along(node: Any, pointer: str) -> list[Any]:
-    """`node`, then each value on the way to the one that a reference's JSON Pointer names. Raises LookupError."""
-    way = [node]
+def pointer_tokens(pointer: str) -> list[str]:
+    """The keys and indexes that a JSON Pointer names, unescaped. It is written as in a `$ref`, with or without `#`."""
+    return [token.replace("~1", "/").replace("~0", "~") for token in unquote(pointer).split("/")[1:]]
+
+
+def along(document: Any, pointer: str) -> list[Any]:
+    """`document`, then each value on the way to the one that a JSON Pointer names. Raises LookupError."""
+    values = [document]
     try:
-        for step in unquote(pointer).split("/")[1:]:
-            way.append(way[-1][int(step) if isinstance(way[-1], list) else step.replace("~1", "/").replace("~0", "~")])
+        for token in pointer_tokens(pointer):
+            parent = values[-1]
+            values.append(parent[int(token) if isinstance(parent, list) else token])
     except (ValueError, TypeError) as error:
         raise LookupError(pointer) from error
-    return way
+    return values
+
+
+def resolve_local(document: Any, reference: str) -> Any:
+    """What a reference such as `#/$defs/name` names within `document`.
+
+    None if it names nothing, or is not a JSON Pointer into this document, as an anchor or another file is not.
+    """
+    if reference != "#" and not reference.startswith("#/"):
+        return None
+    try:
+        return along(document, reference)[-1]
+    except LookupError:
+        return None
 
 
 def subschemas(schema: Any, at: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:

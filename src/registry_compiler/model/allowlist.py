@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 
 from registry_compiler.model.base import invalid
 
+# Whether the first entry allows all that the second does.
 Covers = Callable[[str, str], bool]
 _HOST_NAME = re.compile(r"(\*\.)?[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 
@@ -20,7 +21,7 @@ def allows(allowlist: Sequence[str] | None, entry: str, covers: Covers) -> bool:
 
 
 def meet(own: list[str] | None, other: list[str] | None, covers: Covers = str.__eq__) -> list[str] | None:
-    """What both lists allow. It equals `own` exactly when `other` takes nothing away."""
+    """The intersection: what both lists allow. It equals `own` exactly when `other` takes nothing away."""
     if own is None or other is None:
         return other if own is None else own
     kept = [entry for entry in own if allows(other, entry, covers)]
@@ -30,6 +31,7 @@ def meet(own: list[str] | None, other: list[str] | None, covers: Covers = str.__
 
 @lru_cache(maxsize=4096)
 def _network(entry: str) -> IPv4Network | IPv6Network | None:
+    """The address or CIDR range that an entry names, or None for a host name."""
     if not (entry[-1:].isdigit() or ":" in entry):
         return None
     try:
@@ -43,13 +45,17 @@ def normal_host(host: str) -> str:
     if network := _network(host):
         return str(network.network_address if network.num_addresses == 1 else network)
     try:
-        return (host if host.isascii() else host.encode("idna").decode()).lower().removesuffix(".")
+        ascii_host = host if host.isascii() else host.encode("idna").decode()
     except UnicodeError:
         return host
+    return ascii_host.lower().removesuffix(".")
 
 
 def covers_host(wide: str, narrow: str) -> bool:
-    """`*.example.com` covers every name below example.com but not that name; a network covers addresses only."""
+    """Whether the entry `wide` allows every host that `narrow` does.
+
+    `*.example.com` covers every name below example.com but not that name. A network covers addresses only.
+    """
     outer, inner = _network(wide), _network(narrow)
     if outer and inner:
         return inner.network_address in outer and inner.broadcast_address in outer
@@ -59,7 +65,7 @@ def covers_host(wide: str, narrow: str) -> bool:
 
 
 def covers_path(wide: str, narrow: str) -> bool:
-    """A folder covers itself and everything below it."""
+    """Whether the entry `wide` allows every path that `narrow` does. A folder covers itself and all below it."""
     if wide == ".":
         return not narrow.startswith(("/", "..", "~"))
     return wide == narrow or narrow.startswith(wide.rstrip("/") + "/")

@@ -18,6 +18,7 @@ META_KEY = "registry-compiler/sql-policy"
 
 
 def _covers_relation(wide: str, narrow: str) -> bool:
+    """Whether the entry `wide` allows `narrow`. A bare name covers that name in any schema."""
     return wide in (narrow, narrow.partition(".")[2])
 
 
@@ -44,6 +45,7 @@ class SqlProfile(Model):
     """The largest result."""
 
     def stricter(self, other: Self) -> Self:
+        """The profile that allows only what both do."""
         relations = other.allowed_tables + other.allowed_views
         return self.model_copy(
             update={
@@ -71,9 +73,11 @@ class SqlPolicy(Model):
     """The connections, by name."""
 
     def reading_only(self) -> Self:
+        """This policy without the statements that write."""
         return self.model_copy(update={"statements": [word for word in self.statements if word in READING_STATEMENTS]})
 
     def stricter(self, other: Self) -> Self:
+        """The policy that allows only what both do."""
         others = {profile.profile: profile for profile in other.profiles}
         return self.model_copy(
             update={

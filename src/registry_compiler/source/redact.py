@@ -6,29 +6,46 @@ from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.source import secrets
 
 # Fields that take the name of a secret, where a wrong value may be the secret itself.
-_NAMING = {"required_env_vars", "required_env_var", "env", "client_id_env", "credentialRef", "auth", "headers"}
+_FIELDS_THAT_NAME_SECRETS = {
+    "required_env_vars",
+    "required_env_var",
+    "env",
+    "client_id_env",
+    "credentialRef",
+    "auth",
+    "headers",
+}
 
 
 def redacted(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """Each excerpt is masked by the look of its text, and cut where any diagnostic on its line suspects a secret."""
+    """The diagnostics with no secret in them.
+
+    Each excerpt is masked by the look of its text, and cut where any diagnostic on its line suspects a secret.
+    """
     cuts: dict[tuple[str, int], int] = {}
-    for each in diagnostics:
-        if (start := _suspect_from(each)) is not None:
-            cuts[each.file, each.line] = min(start, cuts.get((each.file, each.line), start))
+    for diagnostic in diagnostics:
+        start = _start_of_suspected_secret(diagnostic)
+        if start is not None:
+            line = diagnostic.file, diagnostic.line
+            cuts[line] = min(start, cuts.get(line, start))
     cleaned = []
-    for each in diagnostics:
-        excerpt, cut = secrets.mask(each.excerpt), cuts.get((each.file, each.line))
+    for diagnostic in diagnostics:
+        excerpt = secrets.mask(diagnostic.excerpt)
+        cut = cuts.get((diagnostic.file, diagnostic.line))
         if cut is not None and excerpt[cut:].strip():
             excerpt = excerpt[:cut] + secrets.MASK
-        cleaned.append(replace(each, excerpt=excerpt, message=secrets.mask_tokens(each.message)))
+        cleaned.append(replace(diagnostic, excerpt=excerpt, message=secrets.mask_tokens(diagnostic.message)))
     return cleaned
 
 
-def _suspect_from(diagnostic: Diagnostic) -> int | None:
+def _start_of_suspected_secret(diagnostic: Diagnostic) -> int | None:
+    """The offset in the excerpt from which a secret may stand, or None if the diagnostic suggests none."""
     in_credentials = diagnostic.file.startswith("credentials/")
-    if diagnostic.rule == "unknown-field" and (in_credentials or not _NAMING.isdisjoint(diagnostic.at)):
+    if diagnostic.rule == "unknown-field" and (
+        in_credentials or not _FIELDS_THAT_NAME_SECRETS.isdisjoint(diagnostic.at)
+    ):
         return diagnostic.column + diagnostic.width + 1
-    misnamed = diagnostic.rule == "invalid-value" and not _NAMING.isdisjoint(diagnostic.at)
+    misnamed = diagnostic.rule == "invalid-value" and not _FIELDS_THAT_NAME_SECRETS.isdisjoint(diagnostic.at)
     if diagnostic.rule == "secret-in-file" or misnamed:
         after_key = diagnostic.excerpt[diagnostic.column - 1 + diagnostic.width :].startswith(":")
         return diagnostic.column + diagnostic.width + 1 if after_key else diagnostic.column - 1

@@ -1,4 +1,4 @@
-"""Recognising a secret that was typed where only its variable's name belongs."""
+"""Recognises a secret that was typed where only its variable's name belongs, and masks it."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -13,6 +13,7 @@ from registry_compiler.schema import subschemas
 
 MASK = "********"
 
+# Tokens whose issuers give them a recognisable form.
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}"
     r"|sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|shp(?:at|ss|ca|pa)_\w{16,}|whsec_[\w+/=]{16,}"
@@ -20,15 +21,21 @@ _TOKEN = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w+/= -]*)"
     r"|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w+|(?<=discord\.com/api/webhooks/)\d+/[\w-]+"
 )
+# The password, or a long user name, in a URL.
 _USER_INFO = re.compile(r"://(?:[^/\s:@]*:(?![0-9]+/)((?:(?!://)\S){1,200})|([^/\s:@]{20,}))@")
+# `name=value` or `name: value`.
 _PAIR = re.compile(r"""(?<![\w.-])([\w.-]{1,80})["']?(?:=|: ?)["']?((?:(?:Bearer|Basic|Token) )?[^\s&"',;=]+)""")
+# `--flag value`.
 _FLAG = re.compile(r"(?<![\w-])(--[\w-]{1,80})[\"',]* +[\"']?([^\s\"',\]-][^\s\"',\]]*)")
 _BEARER = re.compile(r"\b(?:Bearer|Basic) +((?=[\w.~+/=-]{0,200}[0-9=])[\w.~+/=-]{8,})")
 _SECRET_WORDS = re.compile(
     r"(?:^|_)(?:password|passwd|pwd|passphrase|secret|token|credentials?|authorization|cookie|signature|sig"
     r"|(?:api|access|private|secret|signing|subscription|license|auth|app)_?key|pgpassword|pat)$"
 )
+_HARMLESS_TOKEN_NAME = re.compile(r"(?:page|next|sync|cursor|max)_token$")
+# `$NAME`, `${NAME}`, `{placeholder}` or a bare VARIABLE_NAME.
 _REFERENCE = re.compile(r"\$\{?[A-Za-z_]\w*\}?|\{[\w.]+\}|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$")
+# An authentication scheme, a constant, a path, a port or nothing.
 _NOT_SECRET = re.compile(
     r"(?i)(?:bearer|basic|token|true|false|none|null"
     r"|[/~].*|\./.*|[0-9]{1,5}|[\w/.-]+\.(?:json|ya?ml|pem|key|txt|env|p12))?[\s:]*"
@@ -38,11 +45,13 @@ _NOT_SECRET = re.compile(
 @lru_cache(maxsize=4096)
 def names_secret(key: str) -> bool:
     """Whether a key, flag or header is one whose value is a secret."""
-    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower())
-    return _SECRET_WORDS.search(words) is not None and not re.search(r"(?:page|next|sync|cursor|max)_token$", words)
+    split_at_capitals = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key)
+    snake_case = re.sub(r"[^a-z0-9]+", "_", split_at_capitals.lower())
+    return _SECRET_WORDS.search(snake_case) is not None and not _HARMLESS_TOKEN_NAME.search(snake_case)
 
 
 def _is_literal(value: str, variables: Collection[str]) -> bool:
+    """Whether a value could be a secret itself, rather than the name of a variable or something harmless."""
     return value not in variables and not _NOT_SECRET.fullmatch(_REFERENCE.sub("", value))
 
 
@@ -51,16 +60,18 @@ def spans(text: str, variables: Collection[str] = ()) -> Iterator[tuple[int, int
     yield from (token.span() for token in _TOKEN.finditer(text))
     for pattern in (_USER_INFO, _BEARER):
         for match in pattern.finditer(text):
-            if _is_literal(match[match.lastindex or 0], variables):
-                yield match.span(match.lastindex or 0)
-    yield from (
-        flag.span(2) for flag in _FLAG.finditer(text) if names_secret(flag[1]) and _is_literal(flag[2], variables)
-    )
+            group = match.lastindex or 0
+            if _is_literal(match[group], variables):
+                yield match.span(group)
+    for flag in _FLAG.finditer(text):
+        if names_secret(flag[1]) and _is_literal(flag[2], variables):
+            yield flag.span(2)
     position = 0
     while pair := _PAIR.search(text, position):
         in_query = pair[1] == "key" and text[pair.start() - 1 : pair.start()] in ("?", "&")
         if (in_query or names_secret(pair[1])) and _is_literal(pair[2], variables):
             yield pair.span(2)
+        # A value may hold further pairs, as a URL does. A long one is skipped, to keep the time linear.
         position = pair.start(2) if pair.end() - pair.start() < 4000 else pair.end()
 
 
@@ -72,8 +83,10 @@ def find(value: Any, variables: Collection[str], at: KeyPath = (), name: str = "
     elif isinstance(value, list):
         flag = name
         for index, item in enumerate(value):
-            yield from find(item, variables, (*at, index), "" if str(item).startswith("-") else flag)
-            flag = item if isinstance(item, str) and item.startswith("-") and "=" not in item else name
+            is_flag = str(item).startswith("-")
+            yield from find(item, variables, (*at, index), "" if is_flag else flag)
+            takes_next_item = is_flag and isinstance(item, str) and "=" not in item
+            flag = item if takes_next_item else name
     elif type(value) in (str, int):
         text = str(value)
         if (names_secret(name) and _is_literal(text, variables)) or any(spans(text, variables)):
@@ -81,7 +94,7 @@ def find(value: Any, variables: Collection[str], at: KeyPath = (), name: str = "
 
 
 def without(data: dict[str, Any], paths: Iterable[KeyPath]) -> dict[str, Any]:
-    """`data`, changed in place, with something harmless and still valid at each path."""
+    """Replace the secret at each path with something harmless and still valid. Changes `data` and returns it."""
     for *parents, last in paths:
         holder: Any = data
         for step in parents:
@@ -101,7 +114,7 @@ def mask(text: str) -> str:
 
 
 def mask_tokens(text: str) -> str:
-    """For our own sentences, in which a word such as `token:` is followed by no secret."""
+    """`text` with only recognisable tokens masked: for our own sentences, where `token:` precedes no secret."""
     return _TOKEN.sub(MASK, text)
 
 
@@ -116,10 +129,16 @@ def secret_paths(tool: Tool) -> Iterator[KeyPath]:
     for major, previous in tool.previous_versions.items():
         yield from find(previous.model_dump(), variables, ("previous_versions", major))
     for index, operation in enumerate(tool.operations):
-        if b'"default"' in to_json(operation.input_schema):
-            for at, node in subschemas(operation.input_schema, ("operations", index, "input_schema")):
-                if isinstance(default := node.get("default"), str) and mask_tokens(default) != default:
-                    yield (*at, "default")
+        yield from _tokens_in_defaults(operation.input_schema, ("operations", index, "input_schema"))
         if operation.args or operation.http:
             request = {"args": operation.args, "http": {"path": operation.http and operation.http.path}}
             yield from find(request, variables, ("operations", index))
+
+
+def _tokens_in_defaults(schema: Any, at: KeyPath) -> Iterator[KeyPath]:
+    if b'"default"' not in to_json(schema):  # Far quicker than the walk.
+        return
+    for path, node in subschemas(schema, at):
+        default = node.get("default")
+        if isinstance(default, str) and mask_tokens(default) != default:
+            yield (*path, "default")
