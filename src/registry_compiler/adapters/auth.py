@@ -52,7 +52,7 @@ def webhook_key(target: Target) -> Webhook:
 
 
 def _no_secret() -> CallError:
-    message = "there is no secret to use; give the binding a credentialRef, or the tool a config.auth.env"
+    message = "there is no secret to use; give the binding a credentialRef, or the tool a config.auth.env or file"
     return CallError(Fault.CREDENTIAL_UNAVAILABLE, message)
 
 

@@ -4,20 +4,26 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.model.binding import Credential
+from registry_compiler.model.guardrails import writes
 from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.model.tool import Operation, ToolFields
 from registry_compiler.model.wiring import Auth, Config, fill
 
 DEFAULT_RESULT_BYTES = 1 << 20
+MAX_SECRET_BYTES = 1 << 16
+
+# Receives how far a call has come, the total if it is known, and a message.
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
 class Fault(StrEnum):
@@ -71,6 +77,7 @@ class Target:
     sql_policy: SqlPolicy | None = None
     """The policy in force, with the chosen profile only."""
     secrets: Secrets = field(default_factory=Secrets)
+    caller: str = ""
 
     @cached_property
     def config(self) -> Config:
@@ -100,9 +107,31 @@ class Target:
             raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the variable {name} is not set")
         return self.secrets.add(value)
 
+    def _file(self, name: str) -> str:
+        """Read at each use, so that a secret can be rotated with no restart."""
+        path = Path(name)
+        try:
+            if not path.is_file():
+                problem = "does not exist, or is not a plain file"
+            elif path.stat().st_size > MAX_SECRET_BYTES:
+                problem = f"is larger than {MAX_SECRET_BYTES >> 10} KiB"
+            elif value := path.read_text(encoding="utf-8-sig").strip():
+                if "\0" not in value:
+                    return self.secrets.add(value)
+                problem = "is not UTF-8 text"
+            else:
+                problem = "is empty"
+        except OSError as error:
+            problem = f"cannot be read: {error.strerror}"
+        except UnicodeDecodeError:
+            problem = "is not UTF-8 text"
+        raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the secret's file {name} {problem}")
+
     def secret(self) -> str | None:
         """The binding's credential, else the tool's own secret. A missing credential never falls back."""
         if self.credential is None:
+            if self.auth.file:
+                return self._file(self.auth.file)
             return self.variable(self.auth.env) if self.auth.env else None
         if self.credential.env is None:
             holder = "Nango, and the binding's kind is not nango" if self.credential.nango else "the host application"
@@ -123,7 +152,7 @@ class Target:
 
 @dataclass
 class Call:
-    """One allowed call. The runner fills in `deadline` and `failures`."""
+    """One allowed call. The runner fills in `deadline`, `failures` and `sent`."""
 
     target: Target
     operation: Operation
@@ -135,6 +164,13 @@ class Call:
     deadline: float = math.inf
     failures: list[str] = field(default_factory=list)
     """Why each attempt before the last failed."""
+    sent: bool = False
+    """Whether the tool may have acted. It is kept true to the moment, so it also holds for a call that is cancelled."""
+    on_progress: OnProgress | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return writes(self.operation.risk_level or self.target.tool.risk_level)
 
     def argument(self, name: str) -> Any:
         """Its value, else its schema's default, else None."""

@@ -13,6 +13,7 @@ from mcp.types import BlobResourceContents, CallToolResult, EmbeddedResource, Im
 
 from registry_compiler.adapters.auth import Authenticator, configured_headers
 from registry_compiler.adapters.call import Call, CallError, Fault, Target, as_text
+from registry_compiler.adapters.context import with_call_headers
 from registry_compiler.adapters.web import check_egress, send, status_error
 from registry_compiler.model.wiring import PATH_ARGUMENT, HttpRequest
 
@@ -22,6 +23,7 @@ _FRAMING_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
 async def run(client: httpx2.AsyncClient, authenticator: Authenticator, call: Call) -> CallToolResult:
     target = call.target
     request, headers = _request(client, call)
+    headers = with_call_headers(call, headers)
     if target.through_nango:
         check_egress(target, request.url)
         response = await send(client, target, _for_nango(client, target, request, headers))

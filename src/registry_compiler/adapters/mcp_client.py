@@ -21,6 +21,7 @@ from pydantic import ValidationError
 from registry_compiler import __version__
 from registry_compiler.adapters.auth import Authenticator
 from registry_compiler.adapters.call import CallError, Fault, Target, too_large
+from registry_compiler.adapters.context import mcp_call_headers
 from registry_compiler.adapters.process import ending, spawn
 from registry_compiler.adapters.web import network_error, new_client, status_error
 from registry_compiler.diagnostics import printable
@@ -227,6 +228,7 @@ async def _http(target: Target) -> AsyncIterator[Any]:
     async def before(request: httpx2.Request) -> None:
         # A compressed answer would pass the bound on its size.
         request.headers["Accept-Encoding"] = "identity"
+        request.headers.update(mcp_call_headers.get() or {})
         try:
             await authenticator.prove(target, request)
         except CallError as error:

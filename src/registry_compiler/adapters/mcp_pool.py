@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -9,12 +10,15 @@ from mcp import Client
 from mcp.types import CallToolResult
 
 from registry_compiler.adapters.call import Call, CallError, Fault, Target
+from registry_compiler.adapters.context import call_headers, mcp_call_headers
 from registry_compiler.adapters.mcp_client import as_call_error, connect
+from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.model.sql_policy import META_KEY
 
 MAX_CONNECTIONS = 256
 IDLE_SECONDS = 600
 START_SECONDS = 120
+MAX_PROGRESS_CHARACTERS = 1000
 _WIRING = {"technical_name", "type", "transport", "endpoint", "command", "config"}
 _WIRING |= {"network_restrictions", "filesystem_restrictions", "execution_restrictions"}
 
@@ -53,7 +57,9 @@ class McpPool:
         try:
             # A call that gives up here leaves a slow server starting, ready for the next one.
             if not connection.settled.is_set():
+                call.sent = False
                 await connection.settled.wait()
+                call.sent = True
             if connection.client is None:
                 error = connection.error or CallError(Fault.UPSTREAM_ERROR, "the MCP server did not start in time")
                 raise CallError(error.code, str(error), transient=error.transient, stale=error.stale)
@@ -66,10 +72,8 @@ class McpPool:
                 connection.schedule_close()
 
     async def _ask(self, connection: _Connection, client: Client, call: Call) -> CallToolResult:
-        policy = call.target.sql_policy
-        meta = {META_KEY: policy.model_dump(mode="json")} if policy else None
         try:
-            return await client.call_tool(call.operation.name, dict(call.arguments), meta=meta)  # type: ignore[arg-type]
+            return await _call_tool(client, call, connection.target.secrets)
         except anyio.get_cancelled_exc_class():
             # A server that has missed a deadline may be stuck, and would hold up every later call.
             connection.retired |= anyio.current_time() >= call.deadline
@@ -122,3 +126,26 @@ class McpPool:
                 del self._open[key]
             connection.settled.set()
             connection.ended.set()
+
+
+async def _call_tool(client: Client, call: Call, secrets: Secrets) -> CallToolResult:
+    """Send one request. `secrets` are those that the server has been given."""
+    target = call.target
+    meta: Any = {}
+    if target.sql_policy:
+        meta[META_KEY] = target.sql_policy.model_dump(mode="json")
+
+    async def relay(progress: float, total: float | None, message: str | None) -> None:
+        assert call.on_progress
+        await call.on_progress(progress, total, message and secrets.redact(message)[:MAX_PROGRESS_CHARACTERS])
+
+    before = mcp_call_headers.set(call_headers(call) if target.tool.type == "mcp_http" else None)
+    try:
+        return await client.call_tool(
+            call.operation.name,
+            dict(call.arguments),
+            progress_callback=relay if call.on_progress else None,
+            meta=meta or None,
+        )
+    finally:
+        mcp_call_headers.reset(before)

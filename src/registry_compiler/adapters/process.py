@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -15,13 +16,27 @@ from registry_compiler.adapters.call import CallError, Fault, Target
 from registry_compiler.adapters.sandbox import confine
 
 INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
+# Without these, programs on Windows find neither the system's libraries nor a place for their files.
+INHERITED_ON_WINDOWS = (
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "COMSPEC",
+    "PATHEXT",
+    "TEMP",
+    "TMP",
+    "USERPROFILE",
+    "APPDATA",
+    "LOCALAPPDATA",
+)
 
 
 @asynccontextmanager
 async def spawn(target: Target, arguments: Sequence[str] = (), *, stdin: bool = False) -> AsyncIterator[Process]:
     """The tool's command under its restrictions. On exit it is killed, with whatever it started."""
     config, command = target.config, target.tool.command or ""
-    env = {name: os.environ[name] for name in INHERITED if name in os.environ} | config.env | target.variables()
+    inherited = INHERITED + INHERITED_ON_WINDOWS if sys.platform == "win32" else INHERITED
+    env = {name: os.environ[name] for name in inherited if name in os.environ}
+    env |= config.env | target.variables()
     cwd = Path(config.cwd or ".").expanduser().absolute()
     if not cwd.is_dir():
         raise CallError(Fault.UPSTREAM_ERROR, f"the command's folder {cwd} does not exist")
@@ -40,15 +55,27 @@ async def spawn(target: Target, arguments: Sequence[str] = (), *, stdin: bool = 
     try:
         yield process
     finally:
+        with anyio.move_on_after(2, shield=True):
+            await _kill(process)
+            await process.aclose()
+
+
+async def _kill(process: Process) -> None:
+    """End a process and those that it started. Windows has no process groups to signal, and has taskkill instead."""
+    if hasattr(os, "killpg"):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        with anyio.move_on_after(2, shield=True):
-            await process.aclose()
+    elif process.returncode is None:
+        with suppress(OSError):
+            await anyio.run_process(["taskkill", "/F", "/T", "/PID", str(process.pid)], check=False)
+        with suppress(ProcessLookupError):
+            process.kill()
 
 
 def ending(target: Target, status: int) -> str:
     """How the command ended. bubblewrap reports a signal as a shell does."""
     name = target.tool.command
-    if status in (-signal.SIGKILL, 128 + signal.SIGKILL) and (cpu := target.tool.execution_restrictions.cpu):
+    cpu = target.tool.execution_restrictions.cpu
+    if cpu and status in (-signal.SIGKILL, 128 + signal.SIGKILL):
         return f"{name} was killed; its limit is {cpu:g} s of CPU time"
     return f"{name} was ended by signal {-status}" if status < 0 else f"{name} exited with status {status}"

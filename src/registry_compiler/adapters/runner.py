@@ -17,7 +17,6 @@ from registry_compiler.adapters.call import Call, CallError, Fault
 from registry_compiler.adapters.mcp_pool import McpPool
 from registry_compiler.adapters.results import checked
 from registry_compiler.adapters.web import new_client
-from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import ToolType
 from registry_compiler.model.wiring import RetryPolicy
 
@@ -59,37 +58,47 @@ class Runner:
         target, tool = call.target, call.target.tool
         if target.through_nango and tool.type != "http_api":
             raise CallError(Fault.UPSTREAM_ERROR, f"Nango carries http_api tools only, and this one is {tool.type}")
-        started = False
         try:
             with anyio.move_on_after(tool.timeout_ms / 1000) as scope:
                 call.deadline = scope.deadline
                 async with self._slots[target.org, tool.technical_name]:
-                    started = True
                     return checked(call, await self._attempts(call))
         except CallError as error:
             error.args = (target.secrets.redact(str(error)),)
             raise
-        outcome = "; it may still have taken effect" if started and _writes(call) else ""
-        raise CallError(Fault.TIMEOUT, f"no answer within {tool.timeout_ms} ms{outcome}", sent=started)
+        outcome = "; it may still have taken effect" if call.sent and call.is_write else ""
+        raise CallError(Fault.TIMEOUT, f"no answer within {tool.timeout_ms} ms{outcome}", sent=call.sent)
 
     async def _attempts(self, call: Call) -> CallToolResult:
         policy, renewed = call.target.tool.retry_policy, False
         while True:
             try:
-                return await self._adapters[call.target.tool.type](call)
-            except httpx2.InvalidURL:
-                raise CallError(Fault.UPSTREAM_ERROR, "the tool's URL is not valid") from None
+                return await self._attempt(call)
             except CallError as error:
                 if error.stale and not renewed:
                     renewed = True
                     continue
                 attempt = len(call.failures) + 1
                 wait = max(pause(policy, attempt), error.retry_after)
-                safe = error.transient and not (error.sent and _writes(call))
+                safe = error.transient and not (error.sent and call.is_write)
                 if not safe or attempt >= policy.max_attempts or anyio.current_time() + wait >= call.deadline:
                     raise
                 call.failures.append(call.target.secrets.redact(f"{error.code}: {error}"))
             await anyio.sleep(wait)
+
+    async def _attempt(self, call: Call) -> CallToolResult:
+        """An attempt counts as sent from its start, unless its adapter knows better."""
+        sent_before, call.sent = call.sent, True
+        try:
+            return await self._adapters[call.target.tool.type](call)
+        except httpx2.InvalidURL:
+            call.sent = sent_before
+            raise CallError(Fault.UPSTREAM_ERROR, "the tool's URL is not valid") from None
+        except CallError as error:
+            call.sent = sent_before or error.sent
+            raise
+        finally:
+            call.sent |= sent_before
 
 
 def pause(policy: RetryPolicy, attempt: int) -> float:
@@ -97,7 +106,3 @@ def pause(policy: RetryPolicy, attempt: int) -> float:
     factor = {"none": 0, "fixed": 1, "linear": attempt, "exponential": 1 << (attempt - 1)}[policy.backoff]
     seconds = min(FIRST_PAUSE_SECONDS * factor, LONGEST_PAUSE_SECONDS)
     return random.uniform(seconds / 2, seconds) if policy.jitter else seconds
-
-
-def _writes(call: Call) -> bool:
-    return writes(call.operation.risk_level or call.target.tool.risk_level)

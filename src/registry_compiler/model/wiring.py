@@ -31,6 +31,10 @@ Url = Annotated[
     str, Shape(r"^[Hh][Tt][Tt][Pp][Ss]?://[^\s/?#\\][^\s\\]*$", "an http or https URL", "write it as https://host/path")
 ]
 HeaderName = Annotated[str, Shape(r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", "a header name", "use letters, digits and -")]
+SecretFile = Annotated[
+    str,
+    Shape(r"^/[^\x00-\x1f]*[^/\x00-\x1f]$", "an absolute path", "write it whole, such as /run/secrets/orders"),
+]
 
 
 def fill(value: Any, parameters: Mapping[str, str]) -> Any:
@@ -67,10 +71,12 @@ class RetryPolicy(Model):
 
 
 class Auth(Model):
-    """How a call proves itself. The secret is the binding's credential, or else the variable `env`."""
+    """How a call proves itself. The secret is the binding's credential, or else the tool's `file` or `env`."""
 
     env: Variable | None = optional()
     """The variable that holds the tool's own secret. A command receives the binding's credential under this name."""
+    file: SecretFile | None = optional()
+    """The file that holds the tool's own secret, read at each call. `env` then only names it for a command."""
     header: HeaderName | None = optional()
     """The header that carries the key (`Authorization` unless set) or the HMAC (`X-Signature` unless set)."""
     prefix: str | None = optional()

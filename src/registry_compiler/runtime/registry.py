@@ -126,16 +126,19 @@ class Registry:
         approved: bool = False,
         confirmed: bool = False,
         dry_run: bool = False,
+        limiter: Limiter | None = None,
     ) -> Decision:
         """Decide one call. `tool` is a technical name or a slug, and `major` defaults to the binding's.
 
         `approved` says that an expert approved this call, and `confirmed` that the caller's user did; approval counts
         as both. An allowed call counts against the rate limit. With `dry_run` the limit is neither checked nor spent.
+        `limiter` counts this call, in place of the one that the registry was loaded with.
         """
         now = self._clock()
         self._warn_of_expiry(now)
         given = {} if arguments is None else arguments
-        limiter = None if dry_run else self._limiter
+        limiter = self._limiter if limiter is None else limiter
+        limiter = None if dry_run else limiter
         return self._policy.decide(org, tool, operation, given, scopes or (), major, approved, confirmed, now, limiter)
 
     def tools_for(
