@@ -107,6 +107,29 @@ def test_another_environment_shares_the_file_while_the_contract_is_the_same(demo
     assert list(demo.operations()) == ["get", "find"]
 
 
+def test_importing_one_environment_changes_no_other(demo):
+    def rows(env):
+        return Repo(demo.path).build(env=env)["tools"][0]
+
+    shared = "environment: [dev, staging, prod]\n# agreed\nrequired_scopes: [a]\n"
+    demo.change("environment: prod\n", shared + "overrides: {dev: {timeout_ms: 1}, prod: {timeout_ms: 2}}\n")
+    assert demo.saved(*demo.listed, options=["--env=dev"]).startswith("unchanged")
+    before = {env: rows(env) for env in ("staging", "prod")}
+    output = demo.saved(demo.entry("get", {"other": {}}, readOnly=True), demo.entry("drop"), options=["--env=dev"])
+    assert "created registry/tools/demo.dev.yaml: 2 operations in dev" in output
+    assert "  breaks   find: was removed\n" in output
+    for env, row in before.items():
+        assert rows(env) | {"created_at": 0, "updated_at": 0, "meta": 0} == row | {
+            "created_at": 0,
+            "updated_at": 0,
+            "meta": 0,
+        }
+    dev = rows("dev")
+    assert [each["name"] for each in dev["operations"]] == ["get", "drop"]
+    assert list(dev["operations"][0]["input_schema"]["properties"]) == ["other"]
+    assert (dev["timeout_ms"], dev["required_scopes"], "# agreed" in demo.text("demo.dev")) == (1, ["a"], True)
+
+
 def test_a_tool_is_found_by_its_name_and_may_be_json(demo):
     demo.file("registry/tools/team/other.json", json.dumps(demo.tool(), indent=2))
     (demo.tools / "demo.yaml").unlink()
@@ -151,7 +174,8 @@ def test_environments_that_disagree_are_not_updated_unasked(demo):
     output = demo.run("drift", "--update", status=1)
     assert "demo  staging, prod  matches" in output
     assert "choose the server to follow with --env" in output
-    assert "also serves staging, prod" in demo.run("drift", "--update", "--env=dev")
+    assert "differ from those in staging, prod" in demo.run("drift", "--update", "--env=dev")
+    assert "no drift" in demo.run("drift")
 
 
 def test_a_binding_fills_the_parameters(demo):

@@ -11,7 +11,8 @@ from registry_compiler.importers.draft import Draft, Json, Notes
 from registry_compiler.importers.live import Server, ask
 from registry_compiler.importers.mcp_tools import operations_of
 from registry_compiler.importers.merge import with_operations
-from registry_compiler.importers.saving import Outcome, data_of, files_of, placed
+from registry_compiler.importers.placing import data_of, files_of
+from registry_compiler.importers.saving import Outcome, placed
 from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.rules.loading import load_file
 from registry_compiler.source.parse import Parsed

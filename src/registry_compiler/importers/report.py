@@ -26,7 +26,10 @@ def outcome_lines(outcome: Outcome, root: Path, *, dry_run: bool = False) -> Ite
     summary = f"{count(outcome.operations, 'operation')} in {', '.join(outcome.environments)}"
     for path, verb in outcome.verbs.items():
         verb = f"would have {verb}" if dry_run and verb != "unchanged" else verb
-        yield printable(f"{verb} {(root / path).as_posix()}{f': {summary}' if outcome.environments else ''}")
+        detail = f": {summary}" if outcome.environments else ""
+        if path in outcome.copied_from.values():
+            detail = ": its other environments stay as they were"
+        yield printable(f"{verb} {(root / path).as_posix()}{detail}")
     if not outcome.verbs:
         yield printable(f"skipped {outcome.name}")
     yield from changes_as_lines(outcome.changes)

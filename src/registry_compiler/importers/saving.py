@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 from registry_compiler.changes.change import Change
@@ -14,15 +13,13 @@ from registry_compiler.compiler.check import check, has_errors
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, Refused, RegistryError, did_you_mean, listing
 from registry_compiler.files import write_atomically
-from registry_compiler.importers.draft import Draft, Json, as_map, new_file, one_or_list, ordered, without
-from registry_compiler.importers.merge import overrides_of, unshared, with_operations, with_wiring
+from registry_compiler.importers.draft import Draft, Json, ordered
+from registry_compiler.importers.merge import overrides_of
+from registry_compiler.importers.placing import files_of, placement_of
 from registry_compiler.model.tool import Tool, slug_of
-from registry_compiler.source.parse import Parsed
-from registry_compiler.source.reader import MAX_FILE_BYTES, has_json_name, read
+from registry_compiler.source.reader import MAX_FILE_BYTES, has_json_name
 from registry_compiler.source.secrets import mask_tokens
 from registry_compiler.source.writer import dump, edit
-
-_MCP = {"mcp_http", "mcp_stdio"}
 
 
 @dataclass
@@ -33,6 +30,7 @@ class Outcome:
     environments: list[str] = field(default_factory=list)
     operations: int = 0
     files: dict[str, Json] = field(default_factory=dict)
+    copied_from: dict[str, str] = field(default_factory=dict)
     verbs: dict[str, str] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -68,14 +66,6 @@ def chosen_environments(workspace: Workspace, given: Sequence[str], tool: str = 
     return names or next((each.environments for each in snapshot.tools(slug_of(tool)) if each.environments), known[:1])
 
 
-def files_of(workspace: Workspace, name: str) -> list[Parsed]:
-    return [parsed for parsed in workspace.snapshot.about(slug_of(name)) if parsed.kind == "tool"]
-
-
-def data_of(workspace: Workspace, path: str) -> Json:
-    return unshared(as_map(read(workspace.files[path] or b"", is_json=has_json_name(path))[0]))
-
-
 def tool_in(workspace: Workspace, name: str, environment: str) -> Tool | None:
     sound = (parsed.tool for parsed in files_of(workspace, name) if parsed.tool and not parsed.problems)
     return next((placed.value for each in sound if (placed := each.within(environment))), None)
@@ -88,7 +78,8 @@ def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Out
         if isinstance(result, Draft):
             draft, result = result, Outcome(result.name, result.environments, len(result.operations))
             try:
-                result.files = _files(workspace, draft, taken)
+                placement = placement_of(workspace, draft, taken)
+                result.files, result.copied_from = placement.files, placement.copied_from
             except RegistryError as error:
                 result.error = error
             result.notes = draft.notes.lines()
@@ -97,67 +88,8 @@ def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Out
     return outcomes
 
 
-def _files(workspace: Workspace, draft: Draft, taken: set[str]) -> dict[str, Json]:
-    existing = files_of(workspace, draft.name)
-    if problems := [problem for parsed in existing for problem in parsed.problems]:
-        raise InvalidRegistry(workspace.shown(problems))
-    homes = {parsed.path: parsed.tool.environments or [] for parsed in existing if parsed.tool}
-    files = {}
-    for path, environments in homes.items():
-        if here := [name for name in environments if name in draft.environments]:
-            if path in taken:
-                message = f"its operations now differ between the environments that share {path}"
-                raise Refused(message, f"give {listing(here)} a file of its own")
-            files[path] = _updated(draft, data_of(workspace, path), here, environments)
-    rest = [name for name in draft.environments if not any(name in each for each in homes.values())]
-    if not rest:
-        return files
-    path = _free_path(workspace, draft.name, rest[0], taken)
-    if not homes or draft.is_whole:
-        for note in draft.new_file_notes:
-            draft.notes.add(note)
-        return files | {path: _narrowed(new_file(draft), rest)}
-    first, environments = next(iter(homes.items()))
-    data = files.get(first) or data_of(workspace, first)
-    alone = _updated(draft, _narrowed(without(data, "adopted"), rest), rest, rest)
-    if (alone.get("operations"), alone.get("type")) == (data.get("operations"), data.get("type")):
-        data = data | {"environment": environments + rest}
-        return files | {first: with_wiring(data, draft.wiring, rest, is_shared=True, notes=draft.notes)}
-    draft.notes.add(f"it differs from the tool in {first}, so it has a file of its own with the same guardrails")
-    return files | {path: ordered(without(alone, "previous_versions", "breaking_changes"))}
-
-
-def _updated(draft: Draft, data: Json, here: list[str], environments: list[str]) -> Json:
-    kinds = {data.get("type"), draft.fields.get("type")} - {None}
-    if len(kinds) > 1 and kinds != _MCP:
-        raise RegistryError(f"{draft.name} is already a tool of type {data['type']}", "choose another name")
-    if not draft.operations and data.get("operations"):
-        fix = "check the source; to retire the tool, set state: deprecated"
-        raise Refused("the source offers no operation, and importing it would remove them all", fix)
-    updated = with_operations(data, draft.operations, here, draft.notes)
-    others = [name for name in environments if name not in here]
-    if others and updated != data:
-        draft.notes.add(f"the file also serves {listing(others)}, where the contract changes too")
-    for key, value in draft.fields.items() if draft.is_whole else ():
-        if key != "adopted" and updated.get(key) != value:
-            draft.notes.add("these fields differ from the source, and the file's own were kept", key)
-    return with_wiring(updated, draft.wiring, here, is_shared=bool(others), notes=draft.notes)
-
-
-def _narrowed(data: Json, environments: list[str]) -> Json:
-    overrides = {name: layer for name, layer in overrides_of(data).items() if name in environments}
-    data = data | {"environment": one_or_list(environments), "overrides": overrides}
-    return data if overrides else without(data, "overrides")
-
-
-def _free_path(workspace: Workspace, name: str, environment: str, taken: set[str]) -> str:
-    stems = (name if n == 0 else f"{name}.{environment}{n if n > 1 else ''}" for n in count())
-    paths = (f"tools/{stem}.yaml" for stem in stems)
-    return next(path for path in paths if path not in taken and not os.path.lexists(workspace.root / path))
-
-
-def content(workspace: Workspace, path: str, data: Json) -> bytes:
-    if (original := workspace.files.get(path)) is not None:
+def content(workspace: Workspace, path: str, data: Json, copied_from: str | None = None) -> bytes:
+    if (original := workspace.files.get(copied_from or path)) is not None:
         written = edit(original, ordered(data), is_json=has_json_name(path))
     else:
         has_schema = path.startswith("tools/") and (workspace.root / "../schemas/tool.schema.json").exists()
@@ -173,7 +105,8 @@ def save(workspace: Workspace, outcomes: list[Outcome], now: datetime, *, dry_ru
     while pending := [outcome for outcome in outcomes if outcome.files and not outcome.error]:
         for outcome in pending:
             try:
-                edits |= {path: content(workspace, path, outcome.files[path]) for path in outcome.files.keys() - edits}
+                for path in outcome.files.keys() - edits:
+                    edits[path] = content(workspace, path, outcome.files[path], outcome.copied_from.get(path))
             except RegistryError as error:
                 outcome.error = error
         pending = [outcome for outcome in pending if not outcome.error]
@@ -237,7 +170,8 @@ def _describe(outcome: Outcome, before: Workspace, after: Workspace) -> None:
         old = before.files.get(path)
         outcome.verbs[path] = "created" if old is None else "unchanged" if old == after.files[path] else "updated"
         # In a description or an example it may well be made up, and the text is the source's to decide.
-        known, lines = set((old or b"").splitlines()), (after.files[path] or b"").splitlines()
+        known = set((before.files.get(outcome.copied_from.get(path, path)) or b"").splitlines())
+        lines = (after.files[path] or b"").splitlines()
         fresh = ((number, line.decode(errors="replace")) for number, line in enumerate(lines, 1) if line not in known)
         if suspects := [str(number) for number, line in fresh if mask_tokens(line) != line]:
             outcome.notes.append(f"these lines hold what looks like a token; commit no real one: {listing(suspects)}")

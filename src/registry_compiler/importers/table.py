@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
 from registry_compiler.importers.draft import Draft, Json, Notes, as_list, name_from, ordered, without
-from registry_compiler.importers.saving import Outcome, chosen_environments, data_of
+from registry_compiler.importers.placing import data_of
+from registry_compiler.importers.saving import Outcome, chosen_environments
 from registry_compiler.importers.table_row import fields_of, time_of, version_of
 from registry_compiler.model.tool import slug_of
 
