@@ -124,6 +124,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
+def quoted(name: object) -> str:
+    """A name that a caller chose, safe to put in a reason."""
+    return repr(name[:80]) if isinstance(name, str) else f"<{type(name).__name__}>"
+
+
 def printable(text: str) -> str:
     """`text` with control, hidden and direction-changing characters escaped, so it cannot steer a terminal."""
     if text.isprintable():

@@ -18,11 +18,12 @@ def ask(registry, operation="search", arguments=None, org="acme", tool="orders-a
 
 
 def test_codes_come_in_order(publisher):
-    schema = {"type": "object", "required": ["sql"]}
+    schema = {"type": "object", "required": ["sql"], "properties": {"sql": {}}}
     policy = {"argument": "sql", "statements": ["SELECT"], "reject_multi_statement": True}
     operation = op("query", input_schema=schema, scope="b", carried_scopes=["c"], requires_human_confirmation=True)
     row = tool_row(operations=[operation], required_scopes=["a"], sql_policy=policy | {"profiles": [{"profile": "p"}]})
     limit = {"rateLimitPerHour": 1}
+    limit["arguments"] = {"query": {"sql": {"type": "string", "maxLength": 20}}}
     bindings = [binding_row(access="write", constraints=limit), binding_row(org="b"), binding_row(org="c", later=1)]
     registry = publisher.publish([row], bindings).load()
     call, codes = {"org": "nobody", "operation": "x"}, []
@@ -32,6 +33,7 @@ def test_codes_come_in_order(publisher):
         {"org": "acme"},
         {"operation": "query", "scopes": {"a", "b"}},
         {"scopes": {"a", "b", "c"}},
+        {"arguments": {"sql": "DROP TABLE a_very_long_name"}},
         {"arguments": {"sql": "DROP TABLE t"}},
         {"arguments": {"sql": "SELECT 1"}, "confirmed": True},
         {"org": "b", "confirmed": False},

@@ -13,7 +13,7 @@ from typing import Any
 
 from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.diagnostics import RegistryError
-from registry_compiler.model.binding import Credential
+from registry_compiler.model.binding import CredentialFields
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.model.tool import Operation, ToolFields
@@ -72,7 +72,7 @@ class Target:
     tool: ToolFields[Any]
     parameters: Mapping[str, str] = field(default_factory=dict)
     org: str = ""
-    credential: Credential | None = None
+    credential: CredentialFields | None = None
     through_nango: bool = False
     sql_policy: SqlPolicy | None = None
     """The policy in force, with the chosen profile only."""

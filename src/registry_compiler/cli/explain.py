@@ -31,6 +31,7 @@ def _arguments(context: click.Context, parameter: click.Parameter, value: str) -
 @click.option("--major", type=click.IntRange(0), metavar="N", help="A major to ask for instead of the binding's.")
 @click.option("--approved", is_flag=True, help="Take it that an expert has approved the call.")
 @click.option("--confirmed", is_flag=True, help="Take it that the user has confirmed the call.")
+@click.option("--delivery", is_flag=True, help="Ask about a signed delivery to a webhook_in tool, not a model's call.")
 @now_option
 def command(
     tool: str,
@@ -44,6 +45,7 @@ def command(
     major: int | None,
     approved: bool,
     confirmed: bool,
+    delivery: bool,
     now: datetime,
 ) -> None:
     """Show why an organisation may or may not make a call.
@@ -51,6 +53,7 @@ def command(
     It prints each check, from the manifest to the decision, and calls nothing. TOOL is a technical name or a slug, or
     else the wire name that a model called, with no OPERATION. Exit 0: the call is allowed. Exit 1: it is refused.
     """
+    from registry_compiler.model.tool import slug_of
     from registry_compiler.report.explain import ExplainedCall, explain
     from registry_compiler.runtime.loading import read_signed
     from registry_compiler.runtime.policy import Policy
@@ -59,14 +62,13 @@ def command(
     policy = Policy(read_signed(manifest, keys, environment=env))
     check_issued(policy.header, now)
     if operation is None:
-        declared = sorted({name for access in policy.accesses(org, tool, major) for name in access.actions or ()})
+        declared = sorted(policy.permissions.access(org, slug_of(tool), major).operations)
         if len(declared) > 1:
             raise RegistryError(f"{tool} has several operations", f"name one after it: {listing(declared, 30)}")
         tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
     held = tuple(" ".join(scopes).split())
-    decision, text = explain(
-        policy, ExplainedCall(org, tool, operation, arguments, held, major, approved, confirmed), now
-    )
+    call = ExplainedCall(org, tool, operation, arguments, held, major, approved, confirmed)
+    decision, text = explain(policy, call, now, lambda row: None, is_delivery=delivery)
     click.echo(text)
     if not decision.allowed:
         raise click.exceptions.Exit(1)

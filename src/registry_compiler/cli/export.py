@@ -62,19 +62,21 @@ def _tool_list(api: str, summary: str) -> None:
 
         policy = Policy(read_signed(manifest, keys, environment=env))
         check_fresh(policy.header, now)
-        bound = policy.rows.bindings.get(org)
+        bound = policy.permissions.rows.bindings.get(org)
         if bound is None:
             raise Refused(
                 f"{org!r} has no binding in {policy.header.environment}",
-                did_you_mean(org, policy.rows.bindings, f"add one under bindings/{org}/ and build again"),
+                did_you_mean(org, policy.permissions.rows.bindings, f"add one under bindings/{org}/ and build again"),
             )
         for name in only:
             if slug_of(name) not in bound:
                 raise Refused(f"{org!r} has no binding of {name!r}", did_you_mean(name, bound))
         slugs = [slug_of(name) for name in only] or list(bound)
-        for reason in {access.unreadable for slug in slugs for access in policy.accesses(org, slug)} - {None}:
+        reaches = [reach for slug in slugs for reach in policy.permissions.access(org, slug).reaches]
+        for reason in {reach.unreadable for reach in reaches} - {None}:
             click.echo(printable(f"warning: left out, as {reason}"), err=True)
-        needed = {scope for slug in slugs for grant in policy.grants(org, slug, now) for scope in grant.action.scopes}
+        in_force = [each for slug in slugs for each in policy.permissions.in_force(org, slug, now)]
+        needed = {scope for permission in in_force for scope in permission.terms.served.scopes}
         held = " ".join(scopes).split() if scopes else needed
         if lacking := sorted(needed.difference(held)):
             click.echo(printable(f"note: left out operations that need: {listing(lacking)}"), err=True)

@@ -20,8 +20,8 @@ from registry_compiler.executor import approvals, audit
 from registry_compiler.executor.audit import Record, Subject, as_time
 from registry_compiler.executor.store import Store, StoreError
 from registry_compiler.model.guardrails import AuditPolicy, writes
+from registry_compiler.permissions import Permission
 from registry_compiler.runtime import Code, Decision, Offer, Registry
-from registry_compiler.runtime.access import Permission
 from registry_compiler.runtime.decision import permission_of
 from registry_compiler.runtime.offer import META
 

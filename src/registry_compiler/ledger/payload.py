@@ -10,7 +10,7 @@ from registry_compiler.changes.tools import contract_digest
 from registry_compiler.ledger.history import BindingHistory, MajorVersion, ToolHistory, grant_key, org_of
 from registry_compiler.ledger.served import carried_scopes, served
 from registry_compiler.model.base import parse_time
-from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.binding import Binding, BindingFields, Credential
 from registry_compiler.model.manifest import BindingRow, Event, ToolRow
 from registry_compiler.model.tool import Operation, PreviousVersion, Tool, ToolFields, slug_of, wire_name
 from registry_compiler.source import secrets
@@ -165,7 +165,7 @@ def _read_grant(data: Json) -> BindingHistory:
     if "kind" not in data:
         return BindingHistory(None, data["revision"], history)
     row = BindingRow.model_validate(data)
-    fields = {name: getattr(row, name) for name in Binding.model_fields} | {"major": row.pinned_major}
+    fields = {name: getattr(row, name) for name in BindingFields.model_fields} | {"major": row.pinned_major}
     return BindingHistory(Binding.model_validate(fields), row.revision, history)
 
 

@@ -9,7 +9,19 @@ from functools import cache
 from itertools import pairwise
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetCoreSchemaHandler, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 T = TypeVar("T")
@@ -105,6 +117,28 @@ def _as_set(items: list[Any]) -> list[Any]:
     return sorted(set(items))
 
 
+def _one_or_more(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    """Take a single value as a list of one. Its errors are reported at the value, which has no index in the file."""
+    if isinstance(value, list):
+        return handler(value)
+    try:
+        return handler([value])
+    except ValidationError as failure:
+        problem = failure.errors()[0]
+        if problem["type"] == "invalid":
+            raise invalid(problem["ctx"]["message"], problem["ctx"]["fix"]) from None
+        raise invalid("must be text, or a list of texts", "write one name, or [first, second]") from None
+
+
+class _AlsoAlone:
+    """Tells editors that the list's one entry may stand in its place."""
+
+    @staticmethod
+    def __get_pydantic_json_schema__(schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        as_list = handler(schema)
+        return {"anyOf": [as_list["items"], as_list]}
+
+
 def _json_schema(value: object) -> object:
     if not isinstance(value, dict | bool):
         raise invalid("is not a JSON Schema", "write a map such as {type: object, properties: {...}}")
@@ -122,6 +156,7 @@ _UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 # A list whose order and repeats mean nothing.
 SetOf = Annotated[list[T], AfterValidator(_as_set)]
+OneOrMore = Annotated[SetOf[T], WrapValidator(_one_or_more), _AlsoAlone()]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Positive = Annotated[int, Field(ge=1, le=2**53 - 1)]
 Days = Annotated[int, Field(ge=0, le=36_500)]

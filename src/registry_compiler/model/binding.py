@@ -1,11 +1,25 @@
 """What an organisation may call, and where its secrets are found."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from registry_compiler.model.allowlist import meet
-from registry_compiler.model.base import Model, OperationName, SetOf, Shape, Text, Uuid, Variable, optional
+from registry_compiler.model.base import (
+    JsonSchema,
+    Model,
+    Name,
+    OneOrMore,
+    OperationName,
+    SetOf,
+    Shape,
+    Text,
+    Time,
+    Uuid,
+    Variable,
+    invalid,
+    optional,
+)
 from registry_compiler.model.guardrails import Risk, lower_limit, writes
 
 AccessClass = Literal["read", "write"]
@@ -14,9 +28,23 @@ Slug = Annotated[
     Shape(r"^[a-z0-9_]{1,64}$", "a slug", "use the tool's technical_name with _ for -: 1 to 64 of a-z, 0-9 and _"),
 ]
 
+ANY_OPERATION = "*"
+MAX_CONDITION_ARGUMENTS = 64
+
+_ConditionKey = Annotated[
+    str, Shape(r"^(\*|[A-Za-z0-9_.-]{1,64})$", "an operation's name", 'use one whole name, or "*" for every operation')
+]
+# Argument → the schema that its value must fit.
+ArgumentSchemas = Annotated[dict[str, JsonSchema], Field(max_length=MAX_CONDITION_ARGUMENTS)]
+# Operation, or "*" → what its arguments must be.
+Conditions = dict[_ConditionKey, ArgumentSchemas]
+
+# An empty list of refusals says nothing, and must not make a row unreadable to an older runtime.
+_absent_if_empty = AfterValidator(lambda value: value or None)
+
 
 class Constraints(Model):
-    """Limits on a binding. An absent list is unrestricted; `[]` allows nothing."""
+    """Limits on a binding. An absent allowlist is unrestricted; `[]` allows nothing."""
 
     allowedOps: SetOf[OperationName] | None = optional(max_length=64)
     """The only operations allowed. Without it the binding inherits every operation of its access class."""
@@ -24,8 +52,13 @@ class Constraints(Model):
     """The most allowed calls in any hour."""
     allowedProfiles: SetOf[Text] | None = optional()
     """The SQL profiles allowed. Required where the tool has several."""
+    deniedOps: Annotated[SetOf[OperationName] | None, _absent_if_empty] = optional()
+    """Operations that are refused. The write binding does not take them over from the read binding."""
+    arguments: Annotated[Conditions | None, _absent_if_empty] = optional()
+    """Operation, or `"*"` for the others → argument → a JSON Schema that the argument must be present and fit."""
 
     def stricter(self, other: Self) -> Self:
+        """The allowlists and the rate limit, less what `other` forbids. Conditions are compared by `plan`."""
         return self.model_copy(
             update={
                 "allowedOps": meet(self.allowedOps, other.allowedOps),
@@ -35,8 +68,25 @@ class Constraints(Model):
         )
 
 
-class Binding(Model):
-    """One organisation's access to one tool."""
+class ConditionalApproval(Model):
+    """An expert approves each call, except those whose arguments meet a condition."""
+
+    unless: Conditions
+    """Operation, or `"*"` for the others → argument → a JSON Schema. A call that meets its entry needs no expert."""
+
+
+def _approval(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    """Choose the form by the value's type, so that a mistake is reported once and not for each form."""
+    if isinstance(value, dict | ConditionalApproval):
+        conditional = ConditionalApproval.model_validate(value)
+        return conditional if conditional.unless else "expert"
+    if value not in ("expert", "none"):
+        raise invalid("must be expert, none, or a map with `unless`", "use expert, none, or {unless: {OPERATION: …}}")
+    return handler(value)
+
+
+class BindingFields(Model):
+    """The fields that a binding's file and its row in a manifest share."""
 
     toolSlug: Slug
     """The tool's `technical_name`, with `_` for `-`."""
@@ -45,19 +95,41 @@ class Binding(Model):
     accessClass: AccessClass
     """`read`: only reading operations. `write`: any operation, and each call waits for an expert's approval."""
     constraints: Constraints = Field(default_factory=Constraints)
-    """Allowed operations, rate limit and SQL profiles."""
+    """Allowed and denied operations, conditions on arguments, the rate limit and SQL profiles."""
     credentialRef: Uuid | None = None
     """The id of one of this organisation's credentials."""
     parameters: dict[str, str] = {}
     """Values for the tool's parameters."""
     major: Annotated[int, Field(ge=0, le=10**9)] | None = None
-    """Pins a major. With `allowedOps`, the pin follows later majors that break none of those operations."""
-    approval: Literal["expert", "none"] = "expert"
-    """Who approves the calls of a `write` binding. `none` needs `write-without-approval` lowered in `rules`."""
+    """Keeps the organisation on one major. With `allowedOps`, it moves up to later majors that break none of them."""
+    approval: Annotated[Literal["expert", "none"] | ConditionalApproval, WrapValidator(_approval)] = "expert"
+    """Who approves the calls of a `write` binding. Anything but `expert` needs `write-without-approval` lowered."""
+    expires: Time | None = optional()
+    """From this time on, runtimes act as if the binding were absent. A date means 00:00 UTC."""
 
     def covers(self, operation: str, risk: Risk) -> bool:
         allowed = self.constraints.allowedOps
         return (self.accessClass == "write" or not writes(risk)) and (allowed is None or operation in allowed)
+
+    @property
+    def unless(self) -> Conditions:
+        """The conditions under which a call needs no expert."""
+        return self.approval.unless if isinstance(self.approval, ConditionalApproval) else {}
+
+    @property
+    def restricts_operations(self) -> bool:
+        """Whether it denies operations by name or sets conditions, which an older major could be a way round."""
+        waives_approval = self.accessClass == "write" and self.unless
+        return bool(self.constraints.deniedOps or self.constraints.arguments or waives_approval)
+
+
+class Binding(BindingFields):
+    """One organisation's access to one tool."""
+
+    credential: Text | None = optional()
+    """The `integrationType` of the organisation's credential to use, in place of `credentialRef`."""
+    reason: Text | None = optional()
+    """Why the organisation has this access. It is shown to reviewers, and changes no revision."""
 
 
 class NangoConnection(Model):
@@ -69,14 +141,24 @@ class NangoConnection(Model):
     """The connection's id in Nango."""
 
 
-class Credential(Model):
-    """Where a secret is found, never the secret. With neither `env` nor `nango`, the host application resolves it."""
+class CredentialFields(Model):
+    """The fields that a credential's file and its row in a manifest share."""
 
     id: Uuid
     """What a binding's `credentialRef` names."""
     integrationType: Text
-    """The service that it opens. An organisation has one credential for each."""
+    """The service that it opens. An organisation has one credential for each, in each environment."""
     env: Variable | None = optional()
     """The variable that holds the secret."""
     nango: NangoConnection | None = optional()
     """The Nango connection that holds the secret."""
+
+
+class Credential(CredentialFields):
+    """Where a secret is found, never the secret. If it names no place, the host application resolves it."""
+
+    environment: OneOrMore[Name] | None = optional()
+    """The environments whose manifests hold it. Default: all."""
+
+    def is_in(self, environment: str) -> bool:
+        return self.environment is None or environment in self.environment

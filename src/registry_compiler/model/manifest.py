@@ -7,15 +7,25 @@ goes under `meta`, which no runtime needs to read.
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
+from registry_compiler.diagnostics import printable
 from registry_compiler.model.base import Model, Scope, SetOf, Time, Uuid, Version, is_empty, optional
-from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.binding import BindingFields, CredentialFields
 from registry_compiler.model.guardrails import Risk
 from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.model.tool import Operation, State, ToolFields
 
 FORMAT_VERSION = 1
+UPGRADE = "upgrade registry-compiler to the version that built the manifest"
+
+
+def first_problem(error: ValidationError) -> str:
+    """Why a row cannot be read. It names the field and never its value."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    place = printable(".".join(str(key) for key in problem["loc"])[:200])
+    state = {"extra_forbidden": "is unknown", "missing": "is missing"}.get(problem["type"], "has an unknown value")
+    return f"the field {place} {state}"
 
 
 class Event(Model):
@@ -90,7 +100,7 @@ class ToolRow(ToolFields[OperationRow]):
         return [Event.model_validate(event) for event in self.meta.get("history", ())]
 
 
-class BindingRow(Binding):
+class BindingRow(BindingFields):
     """A binding as it is served."""
 
     org: str
@@ -104,19 +114,30 @@ class BindingRow(Binding):
     pinned_major: int | None = optional()
     """The pin in its file. A call may ask for any live major from here to `major`; with no pin, for any live one."""
     meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
-    """Its history."""
+    """Its history, and the `reason` in its file."""
 
     def history(self) -> list[Event]:
         return [Event.model_validate(event) for event in self.meta.get("history", ())]
 
 
-class CredentialRow(Credential):
+class CredentialRow(CredentialFields):
     """A credential and its owner."""
 
     org: str
     """The organisation that holds it."""
     meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
     """Descriptive data."""
+
+
+class OrgRow(Model):
+    """An organisation that the registry lists. No runtime needs it: a grant is already written out as bindings."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: str
+    """What the `org` of bindings and credentials names."""
+    labels: dict[str, str] = {}
+    """Its labels."""
 
 
 class Source(Model):
@@ -160,5 +181,7 @@ class Manifest(Header):
     """By organisation, slug and access class."""
     credentials: list[CredentialRow]
     """By organisation and id."""
+    orgs: list[OrgRow] = Field(default=[], exclude_if=is_empty)
+    """By name. Absent unless the registry lists its organisations."""
     meta: dict[str, Any] = Field(default={}, exclude_if=is_empty)
     """What the compiler needs to continue the ledger."""

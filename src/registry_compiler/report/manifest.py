@@ -6,8 +6,8 @@ from datetime import datetime
 from registry_compiler.diagnostics import listing, printable
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import BindingRow, CredentialRow, Header, ToolRow
+from registry_compiler.permissions.rows import Raw, ToolMajor, Unreadable, parse
 from registry_compiler.runtime.policy import Policy
-from registry_compiler.runtime.rows import Major, Raw, Unreadable, parse
 from registry_compiler.runtime.trust import place_of
 
 
@@ -42,8 +42,14 @@ def terms_of(binding: BindingRow) -> str:
         terms.append(f"allowedProfiles [{listing(limits.allowedProfiles)}]")
     if limits.rateLimitPerHour is not None:
         terms.append(f"{limits.rateLimitPerHour} an hour")
-    if binding.accessClass == "write" and binding.approval == "none":
-        terms.append("no approval")
+    if limits.deniedOps:
+        terms.append(f"deniedOps [{listing(limits.deniedOps)}]")
+    if limits.arguments:
+        terms.append(f"conditions on [{listing(limits.arguments)}]")
+    if binding.accessClass == "write" and binding.approval != "expert":
+        terms.append(f"no approval for some calls of [{listing(binding.unless)}]" if binding.unless else "no approval")
+    if binding.expires:
+        terms.append(f"expires {format_time(binding.expires)}")
     return ", ".join(terms)
 
 
@@ -57,7 +63,7 @@ def _cells(policy: Policy, table: str, raw: Raw, now: datetime) -> Sequence[str]
     """Raises Unreadable."""
     environment = policy.header.environment
     if table == "tools":
-        tool, _ = Major(raw, environment).read()
+        tool, _ = ToolMajor(raw, environment).read()
         names = listing((op.name for op in tool.operations if op.name not in tool.disabled_operations), 4)
         return tool.technical_name, tool.version, state_of(tool, now), tool.type, tool.risk_level, names
     if table == "bindings":

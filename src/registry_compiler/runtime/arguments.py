@@ -4,27 +4,23 @@ from enum import Enum
 from math import isfinite
 from typing import Any
 
+from registry_compiler.permissions.rows import ServedOperation
 from registry_compiler.runtime.mismatch import mismatch
-from registry_compiler.runtime.rows import Action
 
 MAX_DEPTH = 64
 _PLAIN = frozenset({int, bool, type(None)})
 
 
-def quoted(name: object) -> str:
-    """A name that the caller chose, safe to put in a reason."""
-    return repr(name[:80]) if isinstance(name, str) else f"<{type(name).__name__}>"
-
-
-def problem_with(arguments: object, action: Action) -> str | None:
+def problem_with(arguments: object, operation: ServedOperation) -> str | None:
+    """Why the arguments are not valid, or None if they are."""
     if not isinstance(arguments, dict):
         return "the arguments must be a JSON object"
     # The validator skips what is not JSON, such as an infinity, and overflows its stack on deep data.
     if problem := _not_json(arguments, MAX_DEPTH):
         return f"the arguments {problem}"
-    if action.validator.is_valid(arguments):
+    if operation.validator.is_valid(arguments):
         return None
-    detail = mismatch(arguments, action.row.input_schema, action.validator, "the arguments")
+    detail = mismatch(arguments, operation.row.input_schema, operation.validator, "the arguments")
     return detail or "the arguments do not fit the operation's input schema"
 
 

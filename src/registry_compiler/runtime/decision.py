@@ -7,7 +7,7 @@ from functools import cached_property
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.model.manifest import BindingRow, CredentialRow, OperationRow, ToolRow
 from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile
-from registry_compiler.runtime.access import Permission, deprecation
+from registry_compiler.permissions import Permission
 
 
 class Code(StrEnum):
@@ -19,6 +19,7 @@ class Code(StrEnum):
     OPERATION_NOT_ALLOWED = "OPERATION_NOT_ALLOWED"
     MISSING_SCOPE = "MISSING_SCOPE"
     INVALID_ARGUMENTS = "INVALID_ARGUMENTS"
+    ARGUMENTS_NOT_ALLOWED = "ARGUMENTS_NOT_ALLOWED"
     SQL_NOT_ALLOWED = "SQL_NOT_ALLOWED"
     APPROVAL_REQUIRED = "APPROVAL_REQUIRED"
     CONFIRMATION_REQUIRED = "CONFIRMATION_REQUIRED"
@@ -38,14 +39,14 @@ class Decision:
         code: Code,
         reason: str,
         row: ToolRow | None = None,
-        grant: Permission | None = None,
+        permission: Permission | None = None,
         profile: SqlProfile | None = None,
         retry_after: float | None = None,
     ) -> None:
         self._code = code
         self._reason = reason
         self._row = row
-        self._grant = grant
+        self._permission = permission
         self._profile = profile
         self._retry_after = retry_after
 
@@ -87,14 +88,14 @@ class Decision:
     @property
     def deprecation(self) -> str | None:
         """A notice to pass on, when the version is deprecated."""
-        return deprecation(self._grant.tool) if self._grant else None
+        return self._permission.deprecation if self._permission else None
 
     @cached_property
     def tool(self) -> ToolRow | None:
         """The row, with the binding's parameters filled into `endpoint` and `config`, and only the called operation."""
-        if self._grant is None:
+        if self._permission is None:
             return None
-        return deepcopy(self._grant.tool.model_copy(update={"operations": [self._grant.action.row]}))
+        return deepcopy(self._permission.tool.model_copy(update={"operations": [self._permission.operation]}))
 
     @property
     def operation(self) -> OperationRow | None:
@@ -102,12 +103,12 @@ class Decision:
 
     @cached_property
     def binding(self) -> BindingRow | None:
-        return deepcopy(self._grant.binding) if self._grant else None
+        return deepcopy(self._permission.binding) if self._permission else None
 
     @cached_property
     def credential(self) -> CredentialRow | None:
         """Where the binding's secret is found, never the secret."""
-        return deepcopy(self._grant.credential) if self._grant else None
+        return deepcopy(self._permission.credential) if self._permission else None
 
     @property
     def sql_policy(self) -> SqlPolicy | None:
@@ -121,4 +122,4 @@ class Decision:
 
 def permission_of(decision: Decision) -> Permission | None:
     """The shared rows that a decision rests on, for the executor: the public fields copy them. Never change them."""
-    return decision._grant
+    return decision._permission

@@ -8,7 +8,7 @@ from typing import Any
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import Risk, writes
 from registry_compiler.model.tool import ToolType
-from registry_compiler.runtime.access import Permission, deprecation
+from registry_compiler.permissions import Permission
 from registry_compiler.runtime.projection import targets
 from registry_compiler.runtime.projection.project import input_for, output_for_mcp
 from registry_compiler.runtime.projection.strict import strict_schema
@@ -109,8 +109,8 @@ class Offer:
         return schema if schema.get("type") == "object" or takes_any_result(protocol_version) else None
 
 
-def offer_of(grant: Permission) -> Offer:
-    tool, operation = grant.tool, grant.action.row
+def offer_of(permission: Permission) -> Offer:
+    tool, operation = permission.terms.tool, permission.operation
     return Offer(
         name=operation.wire_name,
         tool=tool.technical_name,
@@ -118,13 +118,13 @@ def offer_of(grant: Permission) -> Offer:
         type=tool.type,
         title=f"{tool.visible_name}: {operation.name}",
         description=operation.description or tool.description or tool.visible_name,
-        input_schema=deepcopy(operation.input_schema),
+        input_schema=deepcopy(permission.input_schema),
         output_schema=deepcopy(operation.output_schema),
         version=tool.version,
         risk_level=operation.risk_level,
-        needs_approval=grant.needs_approval,
+        needs_approval=permission.terms.approval != "none",
         needs_confirmation=operation.requires_human_confirmation,
-        deprecation=deprecation(tool),
+        deprecation=permission.deprecation,
         sunset_at=tool.sunset_at,
         guarantees_output=tool.config.invalid_result != "warn",
     )

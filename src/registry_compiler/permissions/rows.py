@@ -1,6 +1,6 @@
 """A manifest's rows: indexed when it loads, and validated one at a time when first used."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,9 +9,10 @@ from pydantic import ValidationError
 
 from registry_compiler.diagnostics import ManifestError
 from registry_compiler.model.base import Model, parse_time
-from registry_compiler.model.manifest import OperationRow, ToolRow
+from registry_compiler.model.manifest import UPGRADE, OperationRow, ToolRow, first_problem
 from registry_compiler.model.tool import slug_of
-from registry_compiler.runtime.trust import UPGRADE, first_problem
+from registry_compiler.model.wiring import PLACEHOLDER
+from registry_compiler.permissions.arguments import InputSchema
 from registry_compiler.schema import SchemaError, Validator, compile_schema
 
 Raw = dict[str, Any]
@@ -19,10 +20,11 @@ M = TypeVar("M", bound=Model)
 
 
 class Unreadable(Exception):
-    """A row that this runtime does not fully understand."""
+    """A row that this version does not fully understand."""
 
 
 def parse(model: type[M], raw: Raw, what: str, environment: str) -> M:
+    """A row as a model, without its `meta`. `what` names the row in the message of Unreadable."""
     try:
         row = model.model_validate({key: value for key, value in raw.items() if key != "meta"})
     except ValidationError as error:
@@ -32,60 +34,86 @@ def parse(model: type[M], raw: Raw, what: str, environment: str) -> M:
     return row
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
-    """An operation, ready to judge calls."""
+class ServedOperation:
+    """An operation of one major, with what every call of it needs worked out once."""
 
-    row: OperationRow
-    scopes: frozenset[str]
-    validator: Validator
+    def __init__(self, tool: ToolRow, row: OperationRow) -> None:
+        self.row = row
+        self.scopes = tool.scopes_of(row)
+
+    @cached_property
+    def validator(self) -> Validator:
+        return compile_schema(self.row.input_schema)
+
+    @cached_property
+    def input_schema(self) -> InputSchema:
+        return InputSchema(self.row.input_schema)
 
 
-class Major:
-    """One row of `tools`. Whether it is switched off can be told even when the rest of it cannot be read."""
+class ToolMajor:
+    """One row of `tools`. Whether it is disabled can be told even when the rest of it cannot be read."""
 
-    def __init__(self, raw: Raw, environment: str) -> None:
+    def __init__(self, raw: Raw, environment: str, *, schemas_compile: bool = False) -> None:
         self.raw = raw
         self._environment = environment
+        self._schemas_compile = schemas_compile
 
     def __str__(self) -> str:
         return f"{self.raw['technical_name']} {self.raw['version']}"
 
+    @property
+    def is_disabled(self) -> bool:
+        return self.raw.get("state") == "disabled"
+
     @cached_property
     def sunset_at(self) -> datetime | None:
         try:
-            return parse_time(self.raw["sunset_at"])
-        except (KeyError, ValueError):
+            return parse_time(self.raw["sunset_at"]) if self.raw.get("sunset_at") else None
+        except ValueError:
             return None
 
-    @cached_property
-    def _parsed(self) -> tuple[ToolRow, dict[str, Action]] | str:
-        try:
-            row = parse(ToolRow, self.raw, f"the row of {self}", self._environment)
-            return row, {operation.name: self._action(row, operation) for operation in row.operations}
-        except Unreadable as error:
-            return str(error)
-
-    def _action(self, row: ToolRow, operation: OperationRow) -> Action:
-        try:
-            if operation.output_schema is not None:
-                compile_schema(operation.output_schema)
-            return Action(operation, row.scopes_of(operation), compile_schema(operation.input_schema))
-        except SchemaError:
-            raise Unreadable(f"in the row of {self}, a schema of {operation.name} cannot be compiled") from None
-
-    def read(self) -> tuple[ToolRow, dict[str, Action]]:
-        """Raises Unreadable."""
+    def read(self) -> tuple[ToolRow, dict[str, ServedOperation]]:
+        """The row and its operations by name. Raises Unreadable."""
         if isinstance(self._parsed, str):
             raise Unreadable(self._parsed)
         return self._parsed
 
+    @cached_property
+    def config_has_parameters(self) -> bool:
+        """Whether a binding's parameters change more of the row than its endpoint. Raises Unreadable."""
+        row, _ = self.read()
+        return PLACEHOLDER.search(row.model_dump_json(include={"config", "sql_policy"})) is not None
+
+    @cached_property
+    def _parsed(self) -> tuple[ToolRow, dict[str, ServedOperation]] | str:
+        try:
+            row = parse(ToolRow, self.raw, f"the row of {self}", self._environment)
+            return row, {operation.name: self._served(row, operation) for operation in row.operations}
+        except Unreadable as error:
+            return str(error)
+
+    def _served(self, row: ToolRow, operation: OperationRow) -> ServedOperation:
+        served = ServedOperation(row, operation)
+        if self._schemas_compile:
+            return served
+        try:
+            served.validator = compile_schema(operation.input_schema)
+            if operation.output_schema is not None:
+                compile_schema(operation.output_schema)
+        except SchemaError:
+            raise Unreadable(f"in the row of {self}, a schema of {operation.name} cannot be compiled") from None
+        return served
+
 
 class Rows:
-    """Rows by their identity. One that has none could be anybody's, so it refuses the whole manifest."""
+    """Rows by their identity. One that has none could be anybody's, so it refuses the whole manifest.
 
-    def __init__(self, data: Raw, environment: str) -> None:
-        self.tools: dict[str, dict[int, Major]] = {}
+    `schemas_compile` is for rows that the compiler has just checked: their schemas are compiled only when needed.
+    """
+
+    def __init__(self, data: Mapping[str, Any], environment: str, *, schemas_compile: bool = False) -> None:
+        self.environment = environment
+        self.tools: dict[str, dict[int, ToolMajor]] = {}
         """slug → major"""
         self.bindings: dict[str, dict[str, dict[str, Raw]]] = {}
         """organisation → slug → access class"""
@@ -96,7 +124,7 @@ class Rows:
             if not (major.isascii() and major.isdigit() and len(major) < 10):
                 raise ManifestError("a row of the manifest's tools has no major version", UPGRADE)
             majors = self.tools.setdefault(slug_of(raw["technical_name"]), {})
-            _add(majors, int(major), Major(raw, environment), "tools")
+            _add(majors, int(major), ToolMajor(raw, environment, schemas_compile=schemas_compile), "tools")
         for raw in _identified(data, "bindings", "org", "toolSlug", "accessClass"):
             classes = self.bindings.setdefault(raw["org"], {}).setdefault(raw["toolSlug"], {})
             _add(classes, raw["accessClass"], raw, "bindings")
@@ -104,7 +132,7 @@ class Rows:
             _add(self.credentials, (raw["org"], raw["id"].lower()), raw, "credentials")
 
 
-def _identified(data: Raw, table: str, *keys: str) -> list[Raw]:
+def _identified(data: Mapping[str, Any], table: str, *keys: str) -> list[Raw]:
     rows = data.get(table)
     if not isinstance(rows, list):
         raise ManifestError(f"the manifest has no list of {table}", UPGRADE)

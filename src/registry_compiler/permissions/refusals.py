@@ -1,0 +1,93 @@
+"""Why an organisation has no permission for a call, in words for the model that made it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from registry_compiler.diagnostics import closest, listing, quoted
+from registry_compiler.model.base import format_time
+from registry_compiler.model.guardrails import writes
+from registry_compiler.model.manifest import ToolRow
+from registry_compiler.permissions.reach import Reach
+from registry_compiler.permissions.terms import ToolAccess
+
+
+class Refusal(NamedTuple):
+    """The reason names nothing of another organisation's."""
+
+    code: Literal["TOOL_NOT_ALLOWED", "RUNTIME_TOO_OLD", "OPERATION_NOT_ALLOWED"]
+    reason: str
+    tool: ToolRow | None = None
+    """The row that was judged, if one can be read."""
+    term: str | None = None
+    """The field that refused, such as `deniedOps`, where one did."""
+    access_class: str | None = None
+    """The binding that holds that field."""
+
+
+def no_binding(tool: str, bound_slugs: Iterable[str]) -> Refusal:
+    """The same words whether or not the tool exists for someone else."""
+    match = closest(tool, bound_slugs, cutoff=0.8)
+    hint = f"; did you mean {match!r}?" if match else ""
+    return Refusal("TOOL_NOT_ALLOWED", f"this organisation has no tool named {quoted(tool)}{hint}")
+
+
+def why_refused(access: ToolAccess, operation: str, now: datetime) -> Refusal:
+    """The first code that applies to an operation that no binding gives."""
+    terms = access.at(operation, now)
+    if terms and terms.withheld and terms.withheld.term != "disabled_operations":
+        reason = _with_alternatives(terms.withheld.reason, access, now)
+        return Refusal("OPERATION_NOT_ALLOWED", reason, terms.tool, terms.withheld.term, terms.access_class)
+    present = [reach for reach in access.reaches if reach.expires is None or now < reach.expires]
+    if not present:
+        return _expired(access.reaches)
+    live = [reach for reach in present if not reach.closed_at(now)]
+    closed = [reach for reach in present if reach.closed_at(now) and reach.may_cover(operation)]
+    if closed or not live:
+        first = (closed or present)[0]
+        return Refusal("TOOL_NOT_ALLOWED", first.closed_at(now) or "", first.tool)
+    for reach in live:
+        if reach.unreadable:
+            return Refusal("RUNTIME_TOO_OLD", reach.unreadable, reach.tool)
+    return _not_covered(access, live, operation, now)
+
+
+def _expired(reaches: tuple[Reach, ...]) -> Refusal:
+    ended, binding = max(
+        ((reach.expires, reach.binding) for reach in reaches if reach.expires and reach.binding),
+        key=lambda each: each[0],
+    )
+    reason = f"this organisation's access to {binding.toolSlug} expired at {format_time(ended)}"
+    return Refusal("TOOL_NOT_ALLOWED", reason, None, "expires", binding.accessClass)
+
+
+def _not_covered(access: ToolAccess, live: list[Reach], operation: str, now: datetime) -> Refusal:
+    declaring = next((reach for reach in live if operation in reach.operations), live[0])
+    tool, served = declaring.tool, declaring.operations.get(operation)
+    assert tool is not None and declaring.binding is not None, "a reach that is neither closed nor unreadable has both"
+    classes = [reach.binding.accessClass for reach in live if reach.binding]
+    if served is None:
+        reason = f"{tool.technical_name} {tool.version} has no operation {quoted(operation)}"
+        if match := closest(operation, _allowed(access, now)):
+            return Refusal("OPERATION_NOT_ALLOWED", f"{reason}; did you mean {match!r}?", tool)
+        return Refusal("OPERATION_NOT_ALLOWED", _with_alternatives(reason, access, now), tool)
+    is_writing = writes(served.row.risk_level)
+    if operation in tool.disabled_operations:
+        term, reason = "disabled_operations", f"{operation} is switched off in {tool.technical_name}"
+    elif is_writing and "write" not in classes:
+        term = "accessClass"
+        reason = (
+            f"{operation} is {served.row.risk_level}, and this organisation may only read from {tool.technical_name}"
+        )
+    else:
+        term, reason = "allowedOps", f"{operation} is not in this organisation's allowedOps for {tool.technical_name}"
+    access_class = classes[-1] if is_writing else classes[0]
+    return Refusal("OPERATION_NOT_ALLOWED", _with_alternatives(reason, access, now), tool, term, access_class)
+
+
+def _with_alternatives(reason: str, access: ToolAccess, now: datetime) -> str:
+    return f"{reason}; it may call: {listing(_allowed(access, now), 20) or 'nothing'}"
+
+
+def _allowed(access: ToolAccess, now: datetime) -> list[str]:
+    return [terms.operation.name for terms in access.callable_from(now) if terms.since <= now]
