@@ -134,15 +134,29 @@ def check_size(size: int) -> None:
 
 
 def verify(envelope: bytes, keys: Sequence[PublicKey], payload_type: str = PAYLOAD_TYPE) -> bytes:
-    """The payload, if one of `keys` signed it. `keyid` is only a hint, so every pair is tried."""
+    """The payload, if one of `keys` signed it."""
+    return verify_with_signatures(envelope, keys, payload_type)[0]
+
+
+def verify_with_signatures(
+    envelope: bytes, keys: Sequence[PublicKey], payload_type: str = PAYLOAD_TYPE
+) -> tuple[bytes, list[bytes]]:
+    """`verify`, for a caller that will ask `any_signed` again when its keys have changed."""
     payload, signatures = _unpack(envelope, payload_type)
+    if not any_signed(payload, signatures, keys, payload_type):
+        raise ManifestError(
+            "no trusted key signed this manifest, or it was changed after signing",
+            "check that the public key belongs to the key that built it",
+        )
+    return payload, signatures
+
+
+def any_signed(
+    payload: bytes, signatures: Sequence[bytes], keys: Sequence[PublicKey], payload_type: str = PAYLOAD_TYPE
+) -> bool:
+    """Whether one of `keys` made one of `signatures`. `keyid` is only a hint, so every pair is tried."""
     message = _signed_bytes(payload, payload_type)
-    if any(is_signed_by(key, signature, message) for key in keys for signature in signatures):
-        return payload
-    raise ManifestError(
-        "no trusted key signed this manifest, or it was changed after signing",
-        "check that the public key belongs to the key that built it",
-    )
+    return any(is_signed_by(key, signature, message) for key in keys for signature in signatures)
 
 
 def digest(envelope: bytes) -> str:

@@ -9,7 +9,7 @@ from registry_compiler import signing
 from registry_compiler.compiler import journal
 from registry_compiler.compiler.past_releases import ReleaseHistory
 from registry_compiler.diagnostics import Refused
-from support import binding, payload_of
+from support import binding, payload_of, tool
 from support.released import BROKEN, FILE, Team
 
 
@@ -83,3 +83,37 @@ def test_a_later_commit_cannot_take_the_journal_away(rotated):
     clone.commit()
     clone.git("switch", "--quiet", "main")
     assert [release.entry.sequence for release in ReleaseHistory(clone.registry)] == [3, 2, 1]
+
+
+def test_releases_lists_who_changed_what(rotated):
+    listed = json.loads(rotated.main.run("releases", "--format", "json").stdout)["releases"]
+    commits = rotated.main.git("rev-list", "main").split()
+    assert [(each["sequence"], each["commit"], each["authors"], each["summary"]) for each in listed] == [
+        (3, commits[0], ["Test"], "bindings of globex"),
+        (2, commits[1], ["Test"], "orders-api 2.0.0"),
+        (1, commits[2], ["Test"], "the first release"),
+    ]
+    assert listed[0]["commits"] == [{"id": commits[0], "author": "Test", "subject": "Change the registry"}]
+    assert rotated.main.run("releases").stdout.splitlines()[:2] == [
+        "RELEASE  TIME                  COMMIT        AUTHORS  SUMMARY",
+        f"3        2026-06-10T00:00:00Z  {commits[0][:12]}  Test     bindings of globex",
+    ]
+
+
+def test_an_entry_names_the_authors_behind_a_merge_and_stays_bounded(tmp_path, monkeypatch):
+    team = Team(tmp_path)
+    team.publish("--first")
+    team.main.git("switch", "--quiet", "-c", "work")
+    for number, author in enumerate(["Ann", "Bob", "Cy"], 1):
+        with monkeypatch.context() as patch:
+            patch.setenv("GIT_AUTHOR_NAME", author)
+            team.main.commit({FILE: tool(timeout_ms=number)}, message=f"Use ghp_{'a1' * 18} \x1b[2J{'x' * 999}")
+    team.main.git("switch", "--quiet", "main")
+    (team.main.path / "notes.txt").write_text("not the registry")
+    team.main.commit()
+    team.main.git("merge", "--quiet", "--no-edit", "work")
+    monkeypatch.setattr(journal, "MAX_COMMITS", 2)
+    team.publish()
+    entry = ReleaseHistory(team.main.registry).numbered(2).entry
+    assert (entry.authors, entry.commit_count, len(entry.commits)) == (["Ann", "Bob", "Cy"], 3, 2)
+    assert (len(entry.commits[0].subject), "a1a1" in entry.commits[0].subject) == (journal.MAX_TEXT, False)

@@ -42,5 +42,14 @@ class Team:
         assert result.exit_code == 0, result.output
         return payload_of((repo or self.main).dist / f"{env}.manifest.json")
 
+    def halt(self, *args, repo=None, key=None, now="2026-01-11"):
+        """Run `halt`, or with --lift end one, and return the result."""
+        repo = repo or self.main
+        reason = [] if "--lift" in args else ["--reason", "It leaks orders."]
+        return repo.run("halt", *reason, *args, "--key", key or self.key, "--out", repo.dist, "--now", now)
+
+    def manifest(self, env="prod", repo=None):
+        return (repo or self.main).dist / f"{env}.manifest.json"
+
     def releases(self):
         return int(self.main.git("--git-dir", self.remote, "rev-list", "--count", "registry-releases"))

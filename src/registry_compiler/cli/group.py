@@ -1,5 +1,7 @@
 """A command group that loads its commands lazily and turns expected failures into messages and exit codes."""
 
+import io
+import sys
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -10,12 +12,23 @@ from registry_compiler.diagnostics import InvalidRegistry, RegistryError, printa
 from registry_compiler.report.diagnostics import as_text
 
 
+def _write_any_text() -> None:
+    """Make files and pipes UTF-8, where Windows would use a code page. A terminal escapes what it cannot show."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 class Commands(click.Group):
     """`modules` maps a command's name to the module whose attribute `command` it is."""
 
     def __init__(self, *args: Any, modules: Mapping[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.modules = modules
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        _write_any_text()
+        return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.commands, *self.modules]

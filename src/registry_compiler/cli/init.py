@@ -2,7 +2,6 @@ from pathlib import Path
 
 import click
 
-from registry_compiler.cli.options import registry_option
 from registry_compiler.files import write_atomically
 
 NEXT = """
@@ -20,7 +19,14 @@ To publish from CI:
     metavar="GIT_URL",
     help="Where the workflows install registry-compiler from. Default: where this copy was installed from.",
 )
-@registry_option
+@click.option(
+    "--registry",
+    type=click.Path(path_type=Path),
+    default="registry",
+    metavar="DIR",
+    show_default=True,
+    help="The registry's folder.",
+)
 def command(source: str | None, registry: Path) -> None:
     """Write a starter registry, editor schemas and CI workflows.
 

@@ -7,7 +7,12 @@ from typing import Any, TypeVar
 
 import click
 
+from registry_compiler.cli.locating import locate_registry
+
 F = TypeVar("F", bound=Callable[..., Any])
+
+# The key in `Context.meta` of a registry that was found, not given.
+LOCATED = "registry_compiler.located"
 
 
 def time_or_now(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime:
@@ -19,13 +24,20 @@ def time_or_now(context: click.Context, parameter: click.Parameter, value: str |
         raise click.BadParameter("write it as 2027-01-31, or as 2027-01-31T12:00:00Z") from None
 
 
+def _given_or_located(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path:
+    if value is not None:
+        return value
+    located = context.meta[LOCATED] = locate_registry()
+    return located
+
+
 registry_option = click.option(
     "--registry",
     type=click.Path(path_type=Path),
-    default="registry",
+    callback=_given_or_located,
+    is_eager=True,  # the default of --out follows from it
     metavar="DIR",
-    show_default=True,
-    help="The registry's folder.",
+    help="The registry's folder. Default: ./registry, or the one that this repository holds.",
 )
 now_option = click.option(
     "--now", metavar="TIME", callback=time_or_now, help="A date or an RFC 3339 time to use instead of the clock."

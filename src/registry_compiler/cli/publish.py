@@ -1,3 +1,5 @@
+"""`publish`: make a release."""
+
 from datetime import datetime
 from pathlib import Path
 
@@ -6,24 +8,38 @@ import click
 from registry_compiler.cli.compiling import open_workspace, report
 from registry_compiler.cli.options import now_option, registry_option
 from registry_compiler.cli.releasing import no_push_option, out_option, private_keys_option, warn_if_off_default_branch
+from registry_compiler.diagnostics import printable
 
 
 @click.command("publish")
 @private_keys_option(required=True)
 @out_option
 @click.option("--first", is_flag=True, help="Create the release branch if there is none.")
+@click.option("--renew", is_flag=True, help="Sign the last release again with a new expiry, and read no tool file.")
 @no_push_option
 @click.option("--history-rewritten", is_flag=True, help="Publish although HEAD does not descend from the last release.")
 @registry_option
 @now_option
 def command(
-    keys: tuple[str, ...], out: Path, first: bool, no_push: bool, history_rewritten: bool, registry: Path, now: datetime
+    keys: tuple[str, ...],
+    out: Path,
+    first: bool,
+    renew: bool,
+    no_push: bool,
+    history_rewritten: bool,
+    registry: Path,
+    now: datetime,
 ) -> None:
     """Build the manifests, and record them as a release.
 
     The release is a commit on the branch registry-releases, pushed without force. From then on it is the baseline for
-    versions. Publishing an unchanged tree renews the manifests' expiry.
+    versions. It keeps the halts that are in force. Publishing an unchanged tree renews the manifests' expiry.
     """
+    if renew:
+        if first or history_rewritten:
+            raise click.UsageError("--renew builds nothing, so it takes neither --first nor --history-rewritten.")
+        _renew(registry, keys, out, now, push=not no_push)
+        return
     workspace = open_workspace(registry, use_cache=False)
     from registry_compiler.compiler.keys import listed_keys, read_signers
     from registry_compiler.compiler.publish import publish
@@ -34,4 +50,14 @@ def command(
     )
     warn_if_off_default_branch(workspace.repository)
     report(built)
+    last = built.compiled.baseline.release
+    for halt in last.halts if last else ():
+        click.echo(printable(f"still halted: {halt}: {halt.reason}"))
     click.echo(recorded)
+
+
+def _renew(registry: Path, keys: tuple[str, ...], out: Path, now: datetime, *, push: bool) -> None:
+    from registry_compiler.compiler.reissue import open_publisher, renew
+    from registry_compiler.report.releases import reissue_as_text
+
+    click.echo(reissue_as_text(renew(open_publisher(registry, keys, out, push=push), now)))

@@ -1,24 +1,37 @@
 """What the commands that sign manifests share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from registry_compiler.cli.options import F
+from registry_compiler.cli.options import LOCATED, F
 from registry_compiler.diagnostics import printable
 
 if TYPE_CHECKING:
     from registry_compiler.git.repository import Repository
 
+
+def _given_or_beside_registry(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path:
+    """`dist`. From inside the registry that would be among its files, so it goes beside a registry that was found."""
+    if value is not None:
+        return value
+    located = context.meta.get(LOCATED)
+    if located is None:
+        return Path("dist")
+    # A registry at the top of its repository has nothing beside it.
+    home = located if (located / ".git").exists() else located / ".."
+    return Path(os.path.relpath(home / "dist"))
+
+
 out_option = click.option(
     "--out",
     type=click.Path(path_type=Path),
-    default="dist",
+    callback=_given_or_beside_registry,
     metavar="DIR",
-    show_default=True,
-    help="Where the manifests are written.",
+    help="Where the manifests are written. Default: dist.",
 )
 no_push_option = click.option("--no-push", is_flag=True, help="Record the release on the local branch only.")
 

@@ -24,10 +24,10 @@ def command(manifest: str, keys: tuple[str, ...], env: str | None, form: str, no
     from registry_compiler.report.manifest import contents
     from registry_compiler.runtime.loading import read_signed
     from registry_compiler.runtime.policy import Policy
-    from registry_compiler.runtime.trust import check_fresh
+    from registry_compiler.runtime.trust import check_inspectable
 
     signed = read_signed(manifest, keys, environment=env)
-    check_fresh(signed.header, now)
+    check_inspectable(signed.header, now)
     text, unreadable = contents(Policy(signed), now)
     for reason in unreadable:
         click.echo(printable(f"warning: {reason}; this version answers RUNTIME_TOO_OLD for that row"), err=True)

@@ -4,8 +4,11 @@ The ledger never sees a halt, so a halt makes no version and retires no major. N
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+from registry_compiler.model.base import parse_time
 from registry_compiler.model.release import Halt
 from registry_compiler.model.tool import slug_of
 
@@ -15,6 +18,16 @@ _FIELD = "disabled_operations"
 # The key in `meta.declared` that keeps what the row would serve with no halt. A compiler from before halts reads
 # `meta.declared` as fields of a tool, so it refuses the release where it would otherwise lift the halt.
 _UNHALTED = "unhalted_disabled_operations"
+
+
+@dataclass(frozen=True)
+class Affected:
+    """A live major, and those of its operations that were switched off or on."""
+
+    environment: str
+    technical_name: str
+    version: str
+    operations: tuple[str, ...]
 
 
 def with_halts(payload: Json, halts: Sequence[Halt]) -> Json:
@@ -36,6 +49,21 @@ def with_halts(payload: Json, halts: Sequence[Halt]) -> Json:
 def without_halts(payload: Json) -> Json:
     """`payload` as it was before `with_halts`."""
     return payload | {"tools": [_lifted(row) for row in payload["tools"]]}
+
+
+def affected_majors(old: Json, new: Json, now: datetime) -> list[Affected]:
+    """What differs for callers between two payloads that differ only in their halts."""
+    affected = []
+    for before, row in zip(old["tools"], new["tools"], strict=True):
+        switched = set(before[_FIELD]) ^ set(row[_FIELD])
+        names = tuple(operation["name"] for operation in row["operations"] if operation["name"] in switched)
+        if names and _is_live(row, now):
+            affected.append(Affected(new["environment"], row["technical_name"], row["version"], names))
+    return affected
+
+
+def _is_live(row: Json, now: datetime) -> bool:
+    return row["state"] != "disabled" and (row["sunset_at"] is None or now < parse_time(row["sunset_at"]))
 
 
 def _halted(row: Json, halts: Sequence[Halt]) -> Json:

@@ -11,7 +11,6 @@ Trust runs backwards from the last release, which a key in today's keys/ must ha
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, pairwise
 from pathlib import Path
 
 from registry_compiler import signing
@@ -86,13 +85,19 @@ class ReleaseHistory:
 
     def authored(self) -> Iterator[JournalEntry]:
         """Every release's entry, newest first. Where no journal names the authors, they are taken from git."""
-        for release, earlier in pairwise(chain(self, [None])):
-            assert release is not None
+        # Such a release waits for the one before it, whose commit is where its own changes start.
+        waiting = None
+        for release in self:
+            if waiting:
+                yield self._with_authors(waiting, since=release.entry.commit)
+            waiting = None if release.is_journaled else release.entry
             if release.is_journaled:
                 yield release.entry
-            else:
-                since = earlier.entry.commit if earlier else None
-                yield release.entry.model_copy(update=journal.authorship(self.repository, since, release.entry.commit))
+        if waiting:
+            yield self._with_authors(waiting, since=None)
+
+    def _with_authors(self, entry: JournalEntry, since: str | None) -> JournalEntry:
+        return entry.model_copy(update=journal.authorship(self.repository, since, entry.commit))
 
     def _require_last(self) -> int:
         if self.last is None:

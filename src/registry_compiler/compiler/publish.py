@@ -12,14 +12,12 @@ from registry_compiler.compiler.baseline import Release, find_release
 from registry_compiler.compiler.build import Built, payloads, unreleasable
 from registry_compiler.compiler.check import Compiled, compile_tree
 from registry_compiler.compiler.keys import listed_keys, require_listed
-from registry_compiler.compiler.recording import Predecessor, Publisher, Recorded, predecessor, record_release
+from registry_compiler.compiler.recording import ATTEMPTS, Predecessor, Publisher, Recorded, predecessor, record_release
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Refused
 from registry_compiler.git import changes, releases
 from registry_compiler.git.repository import UNSHALLOW, Repository
 from registry_compiler.model.release import ReleaseRecord
-
-_ATTEMPTS = 5
 
 
 def publish(
@@ -33,7 +31,7 @@ def publish(
     history_rewritten: bool = False,
 ) -> tuple[Built, Recorded]:
     """Release the working tree. If a halt or a renewal gets in first, the release is built again on top of it."""
-    for _ in range(_ATTEMPTS):
+    for _ in range(ATTEMPTS):
         compiled = compile_tree(workspace, now, fetch=push)
         publisher = _publisher(workspace, compiled, out, signers, push=push)
         last = compiled.baseline.release

@@ -15,6 +15,9 @@ from registry_compiler.model.release import JournalEntry, ReleaseRecord
 
 Json = dict[str, Any]
 
+# How often a run starts again from a release that overtook it.
+ATTEMPTS = 5
+
 
 @dataclass(frozen=True)
 class Publisher:

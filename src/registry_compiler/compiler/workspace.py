@@ -10,6 +10,7 @@ from registry_compiler.compiler.cache import Cache
 from registry_compiler.compiler.prefetch import read_ahead
 from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.git import repository as git
+from registry_compiler.git.sparse import absent_files
 from registry_compiler.rules.loading import load_file
 from registry_compiler.source.layout import kind_of, read_folder
 from registry_compiler.source.parse import Parsed
@@ -38,7 +39,7 @@ class Workspace:
         self.progress = progress
         self.use_cache = use_cache
         self._parser = parse_own
-        self.files = read_folder(root)
+        self.files = read_folder(root) | absent_files(root, kind_of, MAX_FILE_BYTES + 1)
         for path, data in (edits or {}).items():
             if data is None:
                 self.files.pop(path, None)

@@ -1,7 +1,10 @@
 """Getting a manifest's bytes from a file or a URL. Nothing here trusts them."""
 
+import gzip
+import io
 import os
 import time
+import zlib
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -59,8 +62,10 @@ class ManifestLocation:
 
     def fetch_changed(self, tag: str | None) -> Fetched | None:
         """None when the source still holds what `tag` came with."""
-        if not self.is_url:
-            return self._read(tag)
+        fetched = self._download_in_time(tag) if self.is_url else self._read(tag)
+        return fetched and Fetched(_unzipped(fetched.envelope), fetched.tag)
+
+    def _download_in_time(self, tag: str | None) -> Fetched | None:
         # The client's timeout is for each read, so a host that trickles its headers would never meet it.
         answer: Future[Fetched | None] = Future()
 
@@ -141,7 +146,19 @@ class ManifestLocation:
             raise self._down(str(error) or type(error).__name__) from None
 
 
+def _unzipped(data: bytes) -> bytes:
+    """`data`, decompressed if it is gzip. The limit on a manifest's size holds for what comes out."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            return _join(iter(partial(file.read, 2**20), b""))
+    except (OSError, EOFError, zlib.error):
+        raise ManifestError("the manifest is not a whole gzip file", "compress and upload it again") from None
+
+
 def _join(chunks: Iterable[bytes]) -> bytes:
+    """The chunks as one, refused as soon as they are too large for a manifest."""
     kept, size = [], 0
     for chunk in chunks:
         size += len(chunk)

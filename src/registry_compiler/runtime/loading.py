@@ -20,16 +20,44 @@ Key = Location | bytes
 """The path of a PEM public key, or the PEM text itself."""
 
 
-def read_keys(keys: Key | Iterable[Key]) -> list[signing.PublicKey]:
-    given = [keys] if isinstance(keys, str | bytes | os.PathLike) else list(keys)
-    if not given:
-        raise Unavailable("no public key was given", "pass the .pub file of the key that signs the manifest")
-    return [_read_key(key, number) for number, key in enumerate(given, 1)]
+class TrustedKeys:
+    """The public keys that may sign the manifest. Those in files are read again, so a rotation needs no restart."""
+
+    def __init__(self, keys: Key | Iterable[Key]) -> None:
+        given = [keys] if isinstance(keys, str | bytes | os.PathLike) else list(keys)
+        if not given:
+            raise Unavailable("no public key was given", "pass the .pub file of the key that signs the manifest")
+        self._fixed: list[signing.PublicKey] = []
+        self._files: list[Path] = []
+        from_files = []
+        for number, source in enumerate(given, 1):
+            if isinstance(source, str) and "-----BEGIN" in source:
+                source = source.encode(errors="replace")
+            key = _read_key(source, number)
+            # A pipe can be read only once.
+            if not isinstance(source, bytes) and Path(source).is_file():
+                self._files.append(Path(source).absolute())
+                from_files.append(key)
+            else:
+                self._fixed.append(key)
+        self.current = [*self._fixed, *from_files]
+
+    def read_again(self) -> Unavailable | None:
+        """Update `current`, and return the error of a file that cannot be read, whose key is then not trusted.
+
+        If no key at all is left, the last ones stay: otherwise no revocation could arrive.
+        """
+        keys, problem = list(self._fixed), None
+        for path in self._files:
+            try:
+                keys.append(_read_key(path, 0))
+            except Unavailable as error:
+                problem = error
+        self.current = keys or self.current
+        return problem
 
 
 def _read_key(key: Key, number: int) -> signing.PublicKey:
-    if isinstance(key, str) and "-----BEGIN" in key:
-        key = key.encode(errors="replace")
     try:
         if isinstance(key, bytes):
             return signing.public_key(key, f"key {number}")
@@ -46,7 +74,7 @@ def _read_key(key: Key, number: int) -> signing.PublicKey:
 
 def read_signed(source: Location, keys: Iterable[Key], *, environment: str | None = None) -> trust.Signed:
     """Verified and meant for `environment`. Its dates are not judged."""
-    trusted = read_keys(keys)
+    trusted = TrustedKeys(keys).current
     signed = trust.open_envelope(ManifestLocation(os.fspath(source)).fetch().envelope, trusted)
     trust.check_audience(signed.header, environment, None)
     return signed

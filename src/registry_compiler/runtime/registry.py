@@ -1,7 +1,7 @@
 """The manifest in force, and how a newer one takes its place."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,10 @@ from registry_compiler.runtime import trust
 from registry_compiler.runtime.decision import Decision
 from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, ManifestLocation
 from registry_compiler.runtime.limiter import Limiter, MemoryLimiter
-from registry_compiler.runtime.loading import Key, Location, read_keys
+from registry_compiler.runtime.loading import Key, Location, TrustedKeys
 from registry_compiler.runtime.offer import Offer
 from registry_compiler.runtime.policy import Policy
 from registry_compiler.runtime.state import State, log
-from registry_compiler.signing import PublicKey
 
 _WARN_EVERY = timedelta(hours=1)
 
@@ -30,7 +29,7 @@ class Registry:
     def __init__(
         self,
         source: ManifestLocation,
-        keys: Sequence[PublicKey],
+        keys: TrustedKeys,
         environment: str,
         name: str | None,
         clock: Callable[[], datetime],
@@ -41,10 +40,10 @@ class Registry:
         self._tag: str | None = None
         self._last_error: ManifestError | None = None
         self._refreshing, self._closed = Lock(), Event()
-        saved = state.restore(keys, name) if state else None
+        saved = state.restore(keys.current, name) if state else None
         try:
             fetched = source.fetch()
-            signed = trust.open_envelope(fetched.envelope, keys)
+            signed = trust.open_envelope(fetched.envelope, keys.current)
         except ManifestError as error:
             if saved is None:
                 raise
@@ -61,6 +60,8 @@ class Registry:
             trust.check_fresh(signed.header, clock())
             self._adopt(Policy(signed))
             self._remember(signed, fetched)
+        # The manifest in force, with the signatures that it last came with.
+        self._last_signed = self._policy.signed
         self._warn_of_expiry(clock())
 
     @classmethod
@@ -80,9 +81,10 @@ class Registry:
     ) -> Self:
         """Fetch and verify the manifest at a path or an http(s) URL. Raises ManifestError.
 
-        `keys` are the trusted public keys, as paths or PEM text; one of them must have signed it. `name` is the
-        registry's. `clock` returns an aware datetime. `state_dir` keeps the last good manifest across restarts.
-        `headers` and `timeout` (seconds) are for a URL. `refresh_every` (seconds) refreshes in a thread until `close`.
+        `keys` are the trusted public keys, as paths or PEM text; one of them must have signed it. Their files are read
+        again at each refresh. `name` is the registry's. `clock` returns an aware datetime. `state_dir` keeps the last
+        good manifest across restarts. `headers` and `timeout` (seconds) are for a URL. `refresh_every` (seconds)
+        refreshes in a thread until `close`.
         """
         clock = clock or partial(datetime.now, UTC)
         if not environment:
@@ -93,7 +95,7 @@ class Registry:
             raise ValueError("refresh_every must be a positive number of seconds")
         registry = cls(
             ManifestLocation(os.fspath(source), dict(headers or {}), timeout),
-            read_keys(keys),
+            TrustedKeys(keys),
             environment,
             name,
             clock,
@@ -162,15 +164,19 @@ class Registry:
         with self._refreshing:
             before = self._policy
             try:
+                key_problem = self._read_keys_again()
                 fetched = self._source.fetch_changed(self._tag)
-                signed = trust.open_envelope(fetched.envelope, self._keys) if fetched else before.signed
-                trust.check_order(signed, before.signed)
+                signed = trust.open_envelope(fetched.envelope, self._keys.current) if fetched else self._last_signed
+                trust.check_successor(signed, self._last_signed, self._keys.current)
                 trust.check_fresh(signed.header, self._clock())
-                if signed.position != before.signed.position:
+                if signed.payload != before.signed.payload:
                     self._adopt(Policy(signed))
+                self._last_signed = signed
                 if fetched:
                     self._remember(signed, fetched)
-                self._last_error = None
+                if key_problem:
+                    self._report(key_problem)
+                self._last_error = key_problem
             except ManifestError as error:
                 self._report(error)
                 # A revocation takes effect even when it cannot be saved. The next refresh tries to save it again.
@@ -189,6 +195,14 @@ class Registry:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _read_keys_again(self) -> ManifestError | None:
+        """When the keys have changed, the source must be verified again even if it has not."""
+        before = self._keys.current
+        problem = self._keys.read_again()
+        if self._keys.current != before:
+            self._tag = None
+        return problem
 
     def _remember(self, signed: trust.Signed, fetched: Fetched) -> None:
         if self._state:

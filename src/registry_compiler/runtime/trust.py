@@ -24,6 +24,7 @@ class Signed:
     header: Header
     payload: bytes = field(repr=False)
     data: dict[str, Any] = field(repr=False)
+    signatures: Sequence[bytes] = field(default=(), repr=False)
 
     @property
     def position(self) -> tuple[int, datetime]:
@@ -40,10 +41,10 @@ def first_problem(error: ValidationError) -> str:
 
 def open_envelope(envelope: bytes, keys: Sequence[signing.PublicKey]) -> Signed:
     """Verify first, and then parse those same bytes."""
-    return parse_payload(signing.verify(envelope, keys))
+    return parse_payload(*signing.verify_with_signatures(envelope, keys))
 
 
-def parse_payload(payload: bytes) -> Signed:
+def parse_payload(payload: bytes, signatures: Sequence[bytes] = ()) -> Signed:
     """Parse bytes that have been verified."""
     try:
         data = from_json(payload, allow_inf_nan=False)
@@ -57,7 +58,7 @@ def parse_payload(payload: bytes) -> Signed:
             f"the manifest has format_version {version}, and this runtime reads {FORMAT_VERSION}", UPGRADE
         )
     try:
-        return Signed(Header.model_validate(data), payload, data)
+        return Signed(Header.model_validate(data), payload, data, signatures)
     except ValidationError as error:
         raise ManifestError(f"the manifest's header cannot be read: {first_problem(error)}", UPGRADE) from None
 
@@ -96,6 +97,14 @@ def check_fresh(header: Header, now: datetime) -> None:
         raise ManifestError(reason, "publish or build a new one")
 
 
+def check_inspectable(header: Header, now: datetime) -> None:
+    """`check_fresh` for a command that takes `--now`, with which an expired manifest can still be read."""
+    check_issued(header, now)
+    if reason := expiry(header, now):
+        fix = f"publish or build a new one; to read this one as it was, pass --now {format_time(header.issued_at)}"
+        raise ManifestError(reason, fix)
+
+
 def check_order(new: Signed, last: Signed) -> None:
     check_audience(new.header, last.header.environment, last.header.registry)
     if new.position < last.position:
@@ -108,6 +117,16 @@ def check_order(new: Signed, last: Signed) -> None:
             f"the manifest differs from the last one accepted, but has the same position ({place_of(new.header)})",
             "publish or build it again, so that it comes later",
         )
+
+
+def check_successor(new: Signed, last: Signed, keys: Sequence[signing.PublicKey]) -> None:
+    """`check_order`, except that dropping a key also drops a floor that whoever stole it may have raised."""
+    try:
+        check_order(new, last)
+    except ManifestError:
+        if signing.any_signed(last.payload, last.signatures, keys):
+            raise
+        check_audience(new.header, last.header.environment, last.header.registry)
 
 
 def place_of(header: Header) -> str:
