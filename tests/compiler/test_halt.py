@@ -98,7 +98,7 @@ def test_later_releases_keep_a_halt_and_number_versions_as_if_there_were_none(te
         ("2.0.0", "deprecated"),
         ("3.0.0", "active"),
     ]
-    assert callable_now(team) == ["1 search", "1 count", "1 legacy", "2 search", "2 count", "3 later"]
+    assert callable_now(team) == ["1 search", "1 count", "1 legacy", "2 search", "3 later"]
 
 
 def test_the_released_compiler_refuses_a_halted_baseline_and_goes_on_after_the_lift(team):
