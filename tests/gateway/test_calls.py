@@ -1,17 +1,19 @@
 import sqlite3
 import sys
 from contextlib import asynccontextmanager, closing
+from datetime import timedelta
 
 import anyio
 import pytest
 from mcp.types import ElicitResult, InputRequiredResult, ToolListChangedNotification
 
-from support.gateways import answering, from_now, said
+from support.gateways import answering, from_now, said, until
 from support.publisher import CREDENTIAL, binding_row, op
 from support.upstreams import PROBE
 
 pytestmark = pytest.mark.anyio
 OK = '{"ok": true}'
+HOUR = 3600
 UNCHECKED_WRITES = [binding_row(access="write", approval="none")]
 
 
@@ -94,19 +96,29 @@ async def notified(site, mode):
 async def test_a_changed_manifest_comes_into_force_and_clients_are_told(site, mode):
     async with notified(site, mode) as (client, change):
         assert await said(client, "orders_api__search") == OK
-        site.publish([site.tool(state="disabled", state_reason="incident")])
+        site.republish([site.tool(state="disabled", state_reason="incident")])
         await change()
         assert (await client.list_tools()).tools == []
         assert (await said(client, "orders_api__search")).endswith("is disabled: incident")
 
 
-async def test_clients_are_told_of_a_sunset(site):
-    async with notified(site, "auto") as (client, change):
-        site.publish([site.tool(state="deprecated", sunset_at=from_now(2))])
-        await change()
-        while (await client.list_tools()).tools:
+async def test_clients_are_told_when_time_alone_changes_their_list(site, mode):
+    tools = [site.tool(), site.tool("old", state="deprecated", sunset_at=from_now(2 * HOUR), operations=[op()])]
+    bindings = [binding_row(), binding_row(access="write", expires=from_now(HOUR)), binding_row("old")]
+    async with notified(site, mode) as (client, change):
+        site.republish(tools, bindings, expires_at=from_now(3 * HOUR))
+        lists = []
+        for hours in range(4):
+            site.skew = timedelta(hours=hours)
             await change()
-        assert (await said(client, "orders_api__search")).startswith("TOOL_NOT_ALLOWED")
+            lists.append(sorted(tool.name for tool in (await client.list_tools()).tools))
+        assert (await said(client, "orders_api__search")).startswith("MANIFEST_EXPIRED")
+    assert lists == [
+        ["old__search", "orders_api__cancel", "orders_api__search"],
+        ["old__search", "orders_api__search"],
+        ["orders_api__search"],
+        [],
+    ]
 
 
 async def test_confirmation(site, api, mode):
@@ -176,7 +188,8 @@ async def test_the_audit_policy(site, api, monkeypatch, policy, codes, extras):
     assert not any(b"the-secret" in path.read_bytes() for path in site.folder.glob("store.db*"))
 
 
-async def test_a_write_that_cannot_be_audited_does_not_run(site, api, caplog):
+async def test_a_write_that_cannot_be_audited_does_not_run(site, api, caplog, monkeypatch):
+    monkeypatch.setattr("registry_compiler.executor.databases.WAIT_SECONDS", 0.1)
     site.publish([site.tool(operations=[op(), op("cancel", "WRITE")])], [binding_row(), *UNCHECKED_WRITES])
     async with site.client() as client:
         with closing(sqlite3.connect(site.store)) as database:
@@ -209,4 +222,6 @@ async def test_a_hung_upstream_delays_no_other_tool(site, api):
             assert "pid" in await said(client, "fine__report")
         assert len(api.requests) == 65
         hung.cancel_scope.cancel()
+        with anyio.CancelScope(shield=True):
+            await until(lambda: not site.pipeline.running)
     assert site.codes().count("CANCELLED") == 71

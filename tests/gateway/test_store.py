@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from registry_compiler.executor import audit, store
-from registry_compiler.executor.limiter import StoreLimiter
+from registry_compiler.executor import audit, store, tables
+from registry_compiler.executor.limiter import RateClaim
 from registry_compiler.model.guardrails import AuditPolicy
 from support import run
 from support.gateways import request_id, said
@@ -70,8 +70,8 @@ async def test_an_approved_call_runs_once(site, api, either_store):
     assert [json.loads(request.body) for request in api.requests] == [arguments]
     assert "is already used" in site.run("approvals", "deny", parked).stderr
     assert masked(site.run("audit", "--request", parked, "--limit=2").output) == (
-        "TIME  prod  acme/alice  orders-api 1.0.0 cancel  OK  N ms  request ID  decided by bob\n"
-        "TIME  prod  acme/alice  orders-api 1.0.0 cancel  APPROVED  request ID  decided by bob\n"
+        "TIME  prod  acme/alice  orders-api 1.0.0 cancel  OK  N ms  request ID  decided by bob (not verified)\n"
+        "TIME  prod  acme/alice  orders-api 1.0.0 cancel  APPROVED  request ID  decided by bob (not verified)\n"
         "These are the newest 2; --limit shows more.\n"
     )
 
@@ -128,7 +128,7 @@ async def test_a_rate_limit_does_not_spend_an_approval(site):
 
 
 async def test_a_caller_cannot_flood_the_experts(site, monkeypatch):
-    monkeypatch.setattr("registry_compiler.executor.approvals.MAX_PENDING", 2)
+    monkeypatch.setattr("registry_compiler.executor.parking.MAX_PENDING", 2)
     async with site.client() as client:
         texts = [await said(client, CANCEL, {"q": q}) for q in "abca"]
     assert texts[2] == "RATE_LIMITED: 2 of this caller's calls already wait for an expert"
@@ -138,38 +138,42 @@ async def test_a_caller_cannot_flood_the_experts(site, monkeypatch):
 def test_the_window_is_shared_and_slides(site, either_store):
     start = datetime.now(UTC)
 
+    def take(key, limit, now):
+        with store.Store(site.store, create=True) as opened, opened.transaction() as database:
+            return RateClaim(key, limit, now.timestamp()).take(database)
+
     def take_five(worker):
-        with store.Store(site.store, create=True) as opened:
-            return [StoreLimiter(opened).take("key", 12, start) for _ in range(5)]
+        return [take("key", 12, start) for _ in range(5)]
 
     with ThreadPoolExecutor(4) as threads:
         waits = [wait for five in threads.map(take_five, range(4)) for wait in five]
     assert sorted(map(round, waits)) == [0] * 12 + [3600] * 8
-    with store.Store(site.store) as opened:
-        take = StoreLimiter(opened).take
-        assert round(take("key", 12, start + timedelta(minutes=59))) == 60
-        assert take("other", 1, start) == take("key", 12, start + timedelta(minutes=60, seconds=1)) == 0
+    assert round(take("key", 12, start + timedelta(minutes=59))) == 60
+    assert take("other", 1, start) == take("key", 12, start + timedelta(minutes=60, seconds=1)) == 0
 
 
-def test_search_and_retention(site, either_store, monkeypatch):
+async def test_search_and_retention(site, either_store, monkeypatch):
     monkeypatch.setattr(audit, "_PAGE", 2)
     with store.Store(site.store, create=True) as opened:
         for number in range(6):
             subject = audit.Subject("registry", "prod", ("acme", "globex")[number % 2], f"user{number}", "orders-api")
             policy = AuditPolicy(retention_days=1 if number < 2 else 36_500)
             at = time.time() if number < 2 else datetime(2020, 1, number, tzinfo=UTC).timestamp()
-            audit.write(opened, audit.Record(subject, policy, "OK", at=at), durable=False)
+            with opened.transaction() as database:
+                audit.add(database, audit.Record(subject, policy, "OK", at=at))
 
         def found(*filters):
             return "".join(record["caller"][-1] for record in site.audit(*filters))
 
         assert [found(), found("--org=acme"), found("--limit=3"), found("--tool=%")] == ["012345", "024", "345", ""]
         assert found("--since=2020-01-03", "--until=2020-01-05") == "34"
+        streamed = site.run("audit", "--format=jsonl").stdout.splitlines()
+        assert [json.loads(line) for line in streamed] == site.audit()[::-1]
         later(monkeypatch, 86_401)
         assert found() == "2345"
-        opened.prune()
+        await opened.prune()
         with opened.transaction() as database:
-            assert database.scalar(sa.select(sa.func.count()).select_from(store.audit)) == 4
+            assert database.scalar(sa.select(sa.func.count()).select_from(tables.audit)) == 4
 
 
 def test_a_store_that_cannot_be_used(site):

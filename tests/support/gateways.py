@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 from contextlib import asynccontextmanager, contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import anyio
@@ -18,18 +19,23 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
 from registry_compiler import signing
-from registry_compiler.adapters.runner import open_runner
-from registry_compiler.executor.calls import Caller, Gateway
+from registry_compiler.executor import Executor
+from registry_compiler.executor.exchange import Caller
+from registry_compiler.executor.pipeline import Pipeline, PipelineOptions
 from registry_compiler.executor.store import Store
 from registry_compiler.files import write_atomically
-from registry_compiler.gateway.serve import load_registry
-from registry_compiler.gateway.server import McpServer
+from registry_compiler.gateway.http import Http
+from registry_compiler.gateway.inventory import Inventory
+from registry_compiler.gateway.server import McpOptions, McpServer
+from registry_compiler.gateway.tokens import Tokens
 from registry_compiler.model.base import format_time
+from registry_compiler.runtime import Registry
 from support import PROGRAM, run
 from support.publisher import OTHER_KEY, Publisher, binding_row, envelope, op, payload, tool_row
 from support.upstreams import eventually
 
 ISSUER, AUDIENCE = "https://login.example.com", "https://gateway.example.com/mcp"
+META = "registry-compiler/"
 CLIENT = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": CLIENT}
 
@@ -42,6 +48,23 @@ def token(key=OTHER_KEY, algorithm="EdDSA", headers=None, **claims):
     """A claim given as None is left out."""
     usual = {"iss": ISSUER, "aud": AUDIENCE, "exp": time.time() + 3600, "sub": "alice", "org": "acme"}
     return jwt.encode({k: v for k, v in (usual | claims).items() if v is not None}, key, algorithm, headers)
+
+
+def bearer(**claims):
+    return {"Authorization": f"Bearer {token(**claims)}"}
+
+
+async def until(condition):
+    """Like `eventually`, while this process's own tasks go on."""
+    with anyio.fail_after(60):
+        while not (value := condition()):
+            await anyio.sleep(0.01)
+    return value
+
+
+def facts(result):
+    """The gateway's entries in a result's `_meta`."""
+    return {key.removeprefix(META): value for key, value in result.meta.items() if key.startswith(META)}
 
 
 def answering(action, asked=None):
@@ -63,9 +86,8 @@ def request_id(text):
 
 @asynccontextmanager
 async def over_http(url, mode="auto", options=None, **claims):
-    headers = {"Authorization": f"Bearer {token(**claims)}"}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
+        httpx2.AsyncClient(headers=bearer(**claims), timeout=120, trust_env=False) as http,
         Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode, **options or {}) as client,
     ):
         yield client
@@ -79,6 +101,8 @@ class Site:
         self.manifest, self.key = folder / "prod.manifest.json", Publisher(folder).key
         self.jwks = folder / "issuer.pem"
         self.jwks.write_bytes(signing.public_pem(OTHER_KEY.public_key()))
+        self.skew = timedelta()
+        """Added to the clock of a registry in this process."""
         self._numbers = count(1)
         self.publish()
 
@@ -105,28 +129,69 @@ class Site:
     def codes(self):
         return [record["code"] for record in self.audit()]
 
-    @asynccontextmanager
-    async def inside(self, approval_seconds=3600):
-        with (
-            Store(self.store, create=True) as store,
-            load_registry(str(self.manifest), (self.key,), "prod", None, store, self.folder / "state", 1) as registry,
-        ):
-            async with open_runner() as runner:
-                self.gateway = Gateway(registry, store, runner, approval_seconds)
-                yield self.gateway
+    def load(self):
+        self.registry = Registry.load(
+            self.manifest,
+            [self.key],
+            "prod",
+            state_dir=self.folder / "state",
+            clock=lambda: datetime.now(UTC) + self.skew,
+        )
+        return self.registry
+
+    def executor(self, **options):
+        return Executor(self.load(), self.store, **options)
 
     @asynccontextmanager
-    async def client(self, caller="alice", org="acme", scopes=(), approval_seconds=3600, **options):
-        async with self.inside(approval_seconds) as gateway, anyio.create_task_group() as tasks:
-            server = McpServer(gateway, lambda context: Caller(org, caller, frozenset(scopes)))
-            tasks.start_soon(server.watch)
-            async with Client(server, **options) as client:
-                yield client
+    async def inside(self, **options):
+        with Store(self.store, create=True) as store:
+            async with Pipeline(self.load(), store, PipelineOptions(**options)) as self.pipeline:
+                yield self.pipeline
+
+    @asynccontextmanager
+    async def _server(self, caller_of, mcp, **options):
+        async with self.inside(**options) as pipeline, anyio.create_task_group() as tasks:
+            inventory = Inventory(self.registry, None)
+            inventory.refresh()
+            self.server = McpServer(pipeline, inventory, caller_of, McpOptions(**mcp or {}))
+            tasks.start_soon(self.server.changes.watch)
+            yield self.server
             tasks.cancel_scope.cancel()
+
+    @asynccontextmanager
+    async def client(self, caller="alice", org="acme", scopes=(), approval_seconds=3600, mcp=None, **options):
+        who = Caller(org, caller, frozenset(scopes))
+        async with (
+            self._server(lambda context: who, mcp, approval_seconds=approval_seconds, drain_seconds=0) as server,
+            Client(server, **options) as client,
+        ):
+            yield client
+
+    @asynccontextmanager
+    async def http(self, approver_scope=None, drain_seconds=60, **mcp):
+        """The HTTP gateway in this process, as a client of it. `client.stop()` does what SIGTERM does."""
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            url, stopping = f"http://127.0.0.1:{listener.getsockname()[1]}", anyio.Event()
+
+            class Listening(Http):
+                def _listen(self):
+                    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    return listener
+
+            front = Listening("", 0, Tokens(ISSUER, AUDIENCE, str(self.jwks), "org", None), (), approver_scope)
+            async with (
+                self._server(front.caller_of, mcp, drain_seconds=drain_seconds) as server,
+                anyio.create_task_group() as tasks,
+                httpx2.AsyncClient(base_url=url, trust_env=False, timeout=120) as client,
+            ):
+                tasks.start_soon(front.serve, server, stopping)
+                client.url, client.stop = url, stopping.set
+                yield client
+                stopping.set()
 
     def republish(self, *args, **fields):
         self.publish(*args, **fields)
-        self.gateway.registry.refresh()
+        self.registry.refresh()
 
     @asynccontextmanager
     async def over_stdio(self, *args, **options):

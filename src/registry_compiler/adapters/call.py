@@ -65,6 +65,35 @@ def too_large(limit: int) -> CallError:
     return CallError(Fault.RESULT_TOO_LARGE, message, sent=True)
 
 
+def read_secret(source: str) -> str:
+    """`source` is a variable's name or a file's absolute path. It is read each time, so a file can be rotated."""
+    if source.startswith("/"):
+        return _read_secret_file(Path(source))
+    # Secrets that are mounted from files often end in a newline.
+    if value := os.environ.get(source, "").strip():
+        return value
+    raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the variable {source} is not set")
+
+
+def _read_secret_file(path: Path) -> str:
+    def unusable(problem: str) -> CallError:
+        return CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the file {path} {problem}")
+
+    try:
+        if not path.is_file():
+            raise unusable("does not exist, or is not a plain file")
+        if path.stat().st_size > MAX_SECRET_BYTES:
+            raise unusable(f"is larger than {MAX_SECRET_BYTES >> 10} KiB")
+        value = path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise unusable(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise unusable("is not UTF-8 text") from None
+    if not value or "\0" in value:
+        raise unusable("is not UTF-8 text" if value else "is empty")
+    return value
+
+
 @dataclass(frozen=True)
 class Target:
     """A tool's wiring as one binding uses it. Secrets are read when asked for, and remembered for redaction."""
@@ -102,41 +131,31 @@ class Target:
         return self.config.max_result_bytes or max([DEFAULT_RESULT_BYTES, *own])
 
     def variable(self, name: str) -> str:
-        # Secrets that are mounted from files often end in a newline.
-        if not (value := os.environ.get(name, "").strip()):
-            raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the variable {name} is not set")
-        return self.secrets.add(value)
+        return self.secrets.add(read_secret(name))
 
-    def _file(self, name: str) -> str:
-        """Read at each use, so that a secret can be rotated with no restart."""
-        path = Path(name)
-        try:
-            if not path.is_file():
-                problem = "does not exist, or is not a plain file"
-            elif path.stat().st_size > MAX_SECRET_BYTES:
-                problem = f"is larger than {MAX_SECRET_BYTES >> 10} KiB"
-            elif value := path.read_text(encoding="utf-8-sig").strip():
-                if "\0" not in value:
-                    return self.secrets.add(value)
-                problem = "is not UTF-8 text"
-            else:
-                problem = "is empty"
-        except OSError as error:
-            problem = f"cannot be read: {error.strerror}"
-        except UnicodeDecodeError:
-            problem = "is not UTF-8 text"
-        raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"the secret's file {name} {problem}")
+    @property
+    def _secret_source(self) -> str | None:
+        if self.credential is None:
+            return self.auth.file or self.auth.env
+        return self.credential.env
+
+    def secret_sources(self) -> set[str]:
+        """The names of the variables, and the paths of the files, that its calls read."""
+        sources: set[str | None] = {name for name in self.tool.required_env_vars if name != self.auth.env}
+        if self.through_nango:
+            sources |= {"NANGO_URL", "NANGO_SECRET_KEY"}
+        else:
+            sources |= {self._secret_source, self.auth.client_id_env}
+        return {source for source in sources if source}
 
     def secret(self) -> str | None:
         """The binding's credential, else the tool's own secret. A missing credential never falls back."""
+        if source := self._secret_source:
+            return self.secrets.add(read_secret(source))
         if self.credential is None:
-            if self.auth.file:
-                return self._file(self.auth.file)
-            return self.variable(self.auth.env) if self.auth.env else None
-        if self.credential.env is None:
-            holder = "Nango, and the binding's kind is not nango" if self.credential.nango else "the host application"
-            raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"credential {self.credential.id} is held by {holder}")
-        return self.variable(self.credential.env)
+            return None
+        holder = "Nango, and the binding's kind is not nango" if self.credential.nango else "the host application"
+        raise CallError(Fault.CREDENTIAL_UNAVAILABLE, f"credential {self.credential.id} is held by {holder}")
 
     def variables(self) -> dict[str, str]:
         """Every declared variable. Of the SQL profiles' variables, only the chosen one's."""

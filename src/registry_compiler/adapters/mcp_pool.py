@@ -136,8 +136,8 @@ async def _call_tool(client: Client, call: Call, secrets: Secrets) -> CallToolRe
         meta[META_KEY] = target.sql_policy.model_dump(mode="json")
 
     async def relay(progress: float, total: float | None, message: str | None) -> None:
-        assert call.on_progress
-        await call.on_progress(progress, total, message and secrets.redact(message)[:MAX_PROGRESS_CHARACTERS])
+        if call.on_progress:  # until its caller goes away
+            await call.on_progress(progress, total, message and secrets.redact(message)[:MAX_PROGRESS_CHARACTERS])
 
     before = mcp_call_headers.set(call_headers(call) if target.tool.type == "mcp_http" else None)
     try:

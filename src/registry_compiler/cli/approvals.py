@@ -1,11 +1,16 @@
+"""`approvals`: the calls that wait for an expert."""
+
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from registry_compiler.cli.options import format_option
 from registry_compiler.cli.serve import person, store_option
 from registry_compiler.diagnostics import printable
+
+if TYPE_CHECKING:
+    from registry_compiler.executor.approvals import ApprovalRequest
 
 _expert_option = click.option(
     "--as", "expert", metavar="NAME", callback=person, help="The expert who decides. Default: your login name."
@@ -28,10 +33,11 @@ def list_(store: str | None, org: str | None, decided_too: bool, form: str) -> N
     from registry_compiler.executor.approvals import listed
     from registry_compiler.executor.store import Store
 
-    with Store(store) as opened:
-        requests = listed(opened, org, decided_too)
+    within = ({"org": org} if org else {}) | ({} if decided_too else {"state": "pending"})
+    with Store(store) as opened, opened.transaction(writes=False) as database:
+        requests = listed(database, within)
     if form == "json":
-        click.echo(json.dumps({"requests": requests}, indent=2))
+        click.echo(json.dumps({"requests": [vars(request) for request in requests]}, indent=2))
     elif requests:
         click.echo("\n\n".join(map(_text, requests)))
     else:
@@ -58,24 +64,35 @@ def deny(request_id: str, store: str | None, expert: str, note: str | None) -> N
     _decide(store, request_id, "denied", expert, note)
 
 
-def _decide(store: str | None, request_id: str, state: str, expert: str, note: str | None) -> None:
-    from registry_compiler.executor.approvals import decide
+def _decide(
+    store: str | None, request_id: str, state: Literal["approved", "denied"], expert: str, note: str | None
+) -> None:
+    from registry_compiler.executor.approvals import Ruling, decide
     from registry_compiler.executor.store import Store
 
-    with Store(store) as opened:
-        click.echo(_text(decide(opened, request_id, state, expert, note)))
+    with Store(store) as opened, opened.transaction() as database:
+        request = decide(database, request_id, Ruling(state, expert, note), {})
+    click.echo(_text(request))
 
 
-def _text(request: dict[str, Any]) -> str:
-    decided = f", decided by {request['decided_by']}" if request["decided_by"] else ""
-    arguments = json.dumps(request["arguments"], indent=2, ensure_ascii=False).split("\n")
-    lines = [
-        f"{request['id']}  {request['state']}{decided}",
-        f"  call       {request['tool']} {request['version']} {request['operation']} ({request['risk_level']})",
-        f"  caller     {request['caller']} of {request['org']}, in {request['environment']}",
-        f"  requested  {request['requested_at']}, expires {request['expires_at']}",
-        *([f"  note       {request['note']}"] if request["note"] else []),
-        f"  arguments  {arguments[0]}",
-        *(f"             {line}" for line in arguments[1:]),
-    ]
+def decider(name: str, is_verified: bool) -> str:
+    """A name is verified when a token, or the host application, proved it. One given with --as is not."""
+    return f"decided by {name} ({'verified' if is_verified else 'not verified'})"
+
+
+def _text(request: "ApprovalRequest") -> str:
+    decided = f", {decider(request.decided_by, request.verified)}" if request.decided_by else ""
+    first_argument, *arguments = json.dumps(request.arguments, indent=2, ensure_ascii=False).split("\n")
+    facts = {
+        "call": f"{request.tool} {request.version} {request.operation} ({request.risk_level})",
+        "caller": f"{request.caller} of {request.org}, in {request.environment}",
+        "requested": f"{request.requested_at}, expires {request.expires_at}",
+        "repeats": request.repeats and f"{request.repeats}, under which this same call was already sent",
+        "note": request.note,
+        "outcome": request.outcome,
+        "arguments": first_argument,
+    }
+    lines = [f"{request.id}  {request.state}{decided}"]
+    lines += [f"  {name:11}{value}" for name, value in facts.items() if value]
+    lines += [" " * 13 + line for line in arguments]
     return "\n".join(map(printable, lines))

@@ -1,12 +1,20 @@
+"""`audit`: the record of calls, refusals and approvals."""
+
 import json
+import sys
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import click
 
+from registry_compiler.cli.approvals import decider
 from registry_compiler.cli.options import format_option, time_or_now
 from registry_compiler.cli.serve import store_option
 from registry_compiler.diagnostics import printable
+
+_USUAL_LIMIT = 100
 
 
 def _optional_time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime | None:
@@ -25,39 +33,62 @@ def _optional_time(context: click.Context, parameter: click.Parameter, value: st
 @click.option("--since", metavar="TIME", callback=_optional_time, help="Only from this date or RFC 3339 time on.")
 @click.option("--until", metavar="TIME", callback=_optional_time, help="Only before this date or time.")
 @click.option(
-    "--limit", type=click.IntRange(min=1), default=100, show_default=True, metavar="N", help="The most records."
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"The most records. Default: {_USUAL_LIMIT}, or all as jsonl.",
 )
-@format_option("text", "json")
+@format_option("text", "json", "jsonl")
 def command(
-    store: str | None, since: datetime | None, until: datetime | None, limit: int, form: str, **equal: str | None
+    store: str | None, since: datetime | None, until: datetime | None, limit: int | None, form: str, **equal: str | None
 ) -> None:
     """Search the gateway's record of calls, refusals and approvals, newest first.
 
-    Arguments and results appear where the tool's audit_policy includes them.
+    Arguments and results appear where the tool's audit_policy includes them. --format jsonl streams every record
+    that matches, one JSON object a line.
     """
     from registry_compiler.executor.audit import search
     from registry_compiler.executor.store import Store
 
     equal["code"] = equal["code"] and equal["code"].upper()
+    if limit is None and form != "jsonl":
+        limit = _USUAL_LIMIT
     with Store(store) as opened:
-        records = list(search(opened, equal, since, until, limit))
-    if form == "json":
-        click.echo(json.dumps({"records": records}, indent=2))
-        return
+        records = islice(search(opened, equal, since, until), limit and min(limit, sys.maxsize))
+        if form == "jsonl":
+            for record in records:
+                click.echo(json.dumps(record))
+        elif form == "json":
+            click.echo(json.dumps({"records": list(records)}, indent=2))
+        else:
+            _print_text(records, limit)
+
+
+def _print_text(records: Iterable[dict[str, Any]], limit: int | None) -> None:
+    count = 0
     for record in records:
         click.echo("\n".join(map(printable, _lines(record))))
-    if not records or len(records) == limit:
-        click.echo(f"These are the newest {limit}; --limit shows more." if records else "No record matches.", err=True)
+        count += 1
+    if count == 0:
+        click.echo("No record matches.", err=True)
+    elif count == limit:
+        click.echo(f"These are the newest {limit}; --limit shows more.", err=True)
 
 
 def _lines(record: dict[str, Any]) -> list[str]:
     what = " ".join(filter(None, (record["tool"], record["version"], record["operation"])))
     parts = [record["at"], record["environment"], f"{record['org']}/{record['caller']}", what, record["code"]]
-    parts += [f"{record['duration_ms']} ms"] if record["duration_ms"] is not None else []
-    parts += [f"request {record['request_id']}"] if record["request_id"] else []
-    parts += [f"decided by {record['decided_by']}"] if record["decided_by"] else []
-    details = {name: record[name] for name in ("reason", "note", "arguments", "retried", "result") if name in record}
-    return ["  ".join(parts)] + [
-        f"    {name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in details.items()
-    ]
+    if record.get("may_have_run"):
+        parts.append("may have run")
+    if record["duration_ms"] is not None:
+        parts.append(f"{record['duration_ms']} ms")
+    if record["request_id"]:
+        parts.append(f"request {record['request_id']}")
+    if record["decided_by"]:
+        parts.append(decider(record["decided_by"], record.get("verified", False)))
+    lines = ["  ".join(parts)]
+    for name in ("reason", "note", "idempotency_key", "arguments", "retried", "result"):
+        if name in record:
+            value = record[name]
+            lines.append(f"    {name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
+    return lines

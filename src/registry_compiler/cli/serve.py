@@ -1,5 +1,8 @@
+"""`serve`: the gateway."""
+
 import getpass
 import os
+import re
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +14,15 @@ from registry_compiler.cli.options import manifest_option, public_keys_option
 from registry_compiler.diagnostics import RegistryError, listing
 
 if TYPE_CHECKING:
-    from registry_compiler.gateway.serve import Front
+    from opentelemetry.trace import TracerProvider
+
+    from registry_compiler.gateway.serve import Front, Setup
 
 _STDIO_ONLY = {"scopes": "--scope", "caller": "--caller"}
 _TOKEN_OPTIONS = ("issuer", "audience", "jwks")
-_HTTP_ONLY = {name: f"--{name.replace('_', '-')}" for name in (*_TOKEN_OPTIONS, "org_claim", "host", "port", "proxy")}
+_HTTP_OPTIONS = (*_TOKEN_OPTIONS, "org_claim", "host", "port", "proxy", "approver_scope", "step_up", "stateless")
+_HTTP_ONLY = {name: f"--{name.replace('_', '-')}" for name in _HTTP_OPTIONS}
+_WEBHOOK_SECRET = "REGISTRY_COMPILER_APPROVAL_WEBHOOK_SECRET"
 
 store_option = click.option(
     "--store",
@@ -43,6 +50,12 @@ def _networks(context: click.Context, parameter: click.Parameter, values: tuple[
         return tuple(str(ip_network(value.strip(), strict=False)) for value in values)
     except ValueError:
         raise click.BadParameter("write an address or a range, such as 10.0.0.0/8") from None
+
+
+def _one_scope(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not re.fullmatch(r"[!#-\[\]-~]+", value):
+        raise click.BadParameter("write one scope, with no space or quote, such as approvals.decide")
+    return value
 
 
 @click.command("serve")
@@ -96,6 +109,39 @@ def _networks(context: click.Context, parameter: click.Parameter, values: tuple[
     metavar="SECONDS",
     help="How long a parked call can be approved and then run.",
 )
+@click.option(
+    "--approver-scope",
+    metavar="NAME",
+    callback=_one_scope,
+    help="Serve /approvals, where a token with this scope decides its organisation's parked calls.",
+)
+@click.option(
+    "--approval-webhook",
+    metavar="URL",
+    envvar="REGISTRY_COMPILER_APPROVAL_WEBHOOK",
+    show_envvar=True,
+    help=f"Is told when a call is parked or decided. Notices are signed with {_WEBHOOK_SECRET}.",
+)
+@click.option(
+    "--confirm-scope",
+    metavar="NAME",
+    callback=_one_scope,
+    help="A caller with this scope may assert, in a call's _meta, that its user confirmed the call.",
+)
+@click.option("--step-up", is_flag=True, help="List tools whatever their scopes, and ask for a missing one with a 403.")
+@click.option("--stateless", is_flag=True, help="Keep no MCP sessions, so that replicas need no sticky routing.")
+@click.option(
+    "--drain",
+    type=click.FloatRange(0, 86_400),
+    default=30,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long running calls may finish after SIGTERM.",
+)
+@click.option(
+    "--metrics-port", type=click.IntRange(0, 65535), metavar="N", help="Serve Prometheus's /metrics on this port."
+)
+@click.option("--metrics-host", metavar="ADDRESS", help="Where /metrics listens. Default: as --host.")
 def command(
     manifest: str,
     keys: tuple[str, ...],
@@ -104,48 +150,75 @@ def command(
     store: str | None,
     state_dir: Path | None,
     refresh: float,
-    approval_ttl: int,
-    **reach: Any,
+    **options: Any,
 ) -> None:
     """Serve a manifest's tools to MCP clients, and enforce everything that it says.
 
     Over standard input and output it serves one organisation. With --http it serves /mcp to the holders of bearer
-    JWTs, which name the organisation, the caller and the scopes, and also /health and /webhooks/ORG/TOOL.
+    JWTs, which name the organisation, the caller and the scopes, and also /health, /ready, /authorize and
+    /webhooks/ORG/TOOL.
     """
-    front = _front(reach)
+    _check_options_fit(options)
 
     import anyio
 
     from registry_compiler.executor.store import Store
-    from registry_compiler.gateway.serve import load_registry, log_to_stderr, serve
+    from registry_compiler.gateway.logs import log_to_stderr
+    from registry_compiler.gateway.serve import load_registry, serve
+    from registry_compiler.gateway.tracing import exporting_spans
 
-    with (
-        log_to_stderr(),
-        Store(store, create=True) as opened,
-        load_registry(manifest, keys, environment, name, opened, state_dir, refresh) as registry,
-    ):
-        anyio.run(serve, registry, opened, front, approval_ttl)
+    with log_to_stderr(), exporting_spans() as tracing:
+        setup = _setup(options, tracing)
+        with (
+            Store(store, create=True) as opened,
+            load_registry(manifest, keys, environment, name, state_dir, refresh) as registry,
+        ):
+            anyio.run(serve, registry, opened, setup)
 
 
-def _front(reach: dict[str, Any]) -> "Front":
-    source = click.get_current_context().get_parameter_source
-    other = _STDIO_ONLY if reach["http"] else _HTTP_ONLY
+def _check_options_fit(options: dict[str, Any]) -> None:
+    source, is_http = click.get_current_context().get_parameter_source, options["http"]
+    other = _STDIO_ONLY if is_http else _HTTP_ONLY
     if stray := [flag for name, flag in other.items() if source(name) is ParameterSource.COMMANDLINE]:
-        fix = "over HTTP each token gives the caller and scopes" if reach["http"] else "add --http"
-        raise RegistryError(f"{listing(stray)} cannot be used {'with' if reach['http'] else 'without'} --http", fix)
-    if reach["http"]:
-        if missing := [f"--{name}" for name in _TOKEN_OPTIONS if not reach[name]]:
-            raise RegistryError(f"--http needs {listing(missing)}", "HTTP is served only to the holders of bearer JWTs")
+        fix = "over HTTP each token gives the caller and scopes" if is_http else "add --http"
+        raise RegistryError(f"{listing(stray)} cannot be used {'with' if is_http else 'without'} --http", fix)
+    if is_http and (missing := [f"--{name}" for name in _TOKEN_OPTIONS if not options[name]]):
+        raise RegistryError(f"--http needs {listing(missing)}", "HTTP is served only to the holders of bearer JWTs")
+    if not is_http and not options["org"]:
+        raise RegistryError("serve needs to know whose tools to offer", "pass --org, or --http to serve many")
+    if options["metrics_host"] and options["metrics_port"] is None:
+        raise RegistryError("--metrics-host cannot be used without --metrics-port", "add --metrics-port")
+    if options["approval_webhook"] and not os.environ.get(_WEBHOOK_SECRET):
+        fix = f"export {_WEBHOOK_SECRET}=whsec_$(openssl rand -base64 32)"
+        raise RegistryError("--approval-webhook needs a secret to sign its notices", fix)
 
+
+def _setup(options: dict[str, Any], tracing: "TracerProvider | None") -> "Setup":
+    from registry_compiler.executor.notices import ApprovalWebhook
+    from registry_compiler.executor.pipeline import PipelineOptions
+    from registry_compiler.gateway.serve import Setup
+    from registry_compiler.gateway.server import McpOptions
+
+    url, metrics_port = options["approval_webhook"], options["metrics_port"]
+    webhook = ApprovalWebhook(url, os.environ[_WEBHOOK_SECRET]) if url else None
+    return Setup(
+        front=_front(options),
+        only_org=options["org"],
+        pipeline=PipelineOptions(options["approval_ttl"], options["drain"], webhook, tracing),
+        mcp=McpOptions(options["confirm_scope"], options["step_up"], options["stateless"]),
+        metrics_address=None if metrics_port is None else (options["metrics_host"] or options["host"], metrics_port),
+    )
+
+
+def _front(options: dict[str, Any]) -> "Front":
+    if options["http"]:
         from registry_compiler.gateway.http import Http
         from registry_compiler.gateway.tokens import Tokens
 
-        tokens = Tokens(reach["issuer"], reach["audience"], reach["jwks"], reach["org_claim"], reach["org"])
-        return Http(reach["host"], reach["port"], tokens, reach["proxy"])
-    if not reach["org"]:
-        raise RegistryError("serve needs to know whose tools to offer", "pass --org, or --http to serve many")
+        tokens = Tokens(options["issuer"], options["audience"], options["jwks"], options["org_claim"], options["org"])
+        return Http(options["host"], options["port"], tokens, options["proxy"], options["approver_scope"])
 
-    from registry_compiler.executor.calls import Caller
+    from registry_compiler.executor.exchange import Caller
     from registry_compiler.gateway.stdio import Stdio
 
-    return Stdio(Caller(reach["org"], reach["caller"], frozenset(" ".join(reach["scopes"]).split())))
+    return Stdio(Caller(options["org"], options["caller"], frozenset(" ".join(options["scopes"]).split())))

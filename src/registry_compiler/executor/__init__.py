@@ -1,1 +1,8 @@
-"""Run a call of a tool in your own process: decide, approve, run and audit."""
+"""Run a call of a tool in your own process: decide it, have it approved, run it and audit it."""
+
+from registry_compiler.executor.approvals import ApprovalError, ApprovalRequest
+from registry_compiler.executor.executor import Executor
+from registry_compiler.executor.result import Result
+from registry_compiler.executor.store import StoreError
+
+__all__ = ["ApprovalError", "ApprovalRequest", "Executor", "Result", "StoreError"]

@@ -1,111 +1,160 @@
-"""Calls that wait for an expert. A request is pending, then approved or denied, and an approved one is used once."""
+"""Approval requests as experts and callers see them: pending, then approved or denied, and at last used."""
 
-import hashlib
 import json
-import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from registry_compiler.diagnostics import Refused, printable
-from registry_compiler.executor import audit
-from registry_compiler.executor.audit import Record, Subject, as_time
-from registry_compiler.executor.store import Store, approvals
+from registry_compiler.executor import annex, audit, outbox
+from registry_compiler.executor.audit import Record, Subject, as_column, as_time
+from registry_compiler.executor.result import Result
+from registry_compiler.executor.store import hold
+from registry_compiler.executor.tables import approvals
 from registry_compiler.model.guardrails import AuditPolicy
 
-MAX_PENDING = 100
-_SHOWN = ("id", "state", *(field.name for field in fields(Subject)), "risk_level", "decided_by", "note")
+# Columns, and the value that each must have. It is how much of the store someone may see.
+Within = Mapping[str, str]
+
+_SUBJECT = tuple(field.name for field in fields(Subject))
+
+
+class ApprovalError(Refused):
+    """A request cannot be decided. `code` is UNKNOWN_REQUEST, ALREADY_DECIDED or OWN_REQUEST."""
+
+    def __init__(self, code: str, message: str, fix: str) -> None:
+        super().__init__(message, fix)
+        self.code = code
 
 
 @dataclass(frozen=True)
 class ApprovalRequest:
+    """A call that was parked for an expert. Times are RFC 3339 text."""
+
     id: str
-    state: str
-    expires_at: float
-    decided_by: str | None = None
+    state: Literal["pending", "approved", "denied", "used"]
+    registry: str
+    environment: str
+    org: str
+    caller: str
+    tool: str
+    version: str
+    operation: str
+    risk_level: str
+    decided_by: str | None
+    note: str | None
+    requested_at: str
+    expires_at: str
+    arguments: dict[str, Any]
+    verified: bool
+    """Whether `decided_by` was proved, as by a token, and not merely typed."""
+    outcome: str | None
+    """The code of the approved call, once it has ended."""
+    repeats: str | None
+    """For one that has not run: an earlier request under which this same call was already sent."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """An expert's decision."""
+
+    state: Literal["approved", "denied"]
+    expert: str
     note: str | None = None
+    verified: bool = False
 
 
-def digest_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def take_or_park(
-    store: Store, record: Record, digest: str, risk: str, arguments: Mapping[str, Any], seconds: float
-) -> ApprovalRequest | None:
-    """The request for the call with this digest. If it comes back `approved`, it is now used, and by this caller alone.
-
-    None when the caller has too many requests waiting.
-    """
-    who, now = record.subject.columns(), time.time()
-    live = approvals.c.expires_at > now
-    with store.transaction(lock=f"approvals {who['org']} {who['caller']}") as database:
-        # The order of the states' names is also their precedence: approved, denied, pending.
-        query = sa.select(approvals).where(live, approvals.c.digest == digest, approvals.c.state != "used")
-        if row := database.execute(query.order_by(approvals.c.state)).first():
-            if row.state == "approved":
-                database.execute(approvals.update().where(approvals.c.id == row.id), {"state": "used"})
-            return ApprovalRequest(row.id, row.state, row.expires_at, row.decided_by, row.note)
-        waiting = sa.select(sa.func.count()).select_from(approvals).where(live)
-        if (
-            database.execute(waiting.filter_by(org=who["org"], caller=who["caller"], state="pending")).scalar_one()
-            >= MAX_PENDING
-        ):
-            return None
-        request = ApprovalRequest(secrets.token_hex(6), "pending", now + seconds)
-        call = {"digest": digest, "risk_level": risk, "arguments": json.dumps(arguments), "requested_at": now}
-        database.execute(
-            approvals.insert(), who | vars(request) | call | {"audit_policy": record.policy.model_dump_json()}
-        )
-        return request
-
-
-def give_back(store: Store, request_id: str) -> None:
-    """Undo the use of an approval whose call certainly did not run."""
-    with store.transaction() as database:
-        database.execute(approvals.update().filter_by(id=request_id, state="used"), {"state": "approved"})
-
-
-def decide(store: Store, request_id: str, state: str, expert: str, note: str | None) -> dict[str, Any]:
-    """Approve or deny a request, and audit that. An approval that has not been used can still be denied."""
-    expert, note = printable(expert.strip()), note and printable(note)
-    this = approvals.c.id == printable(request_id.strip().lower())
-    with store.transaction(lock="decide") as database:
-        query = sa.select(approvals).where(this, approvals.c.expires_at > time.time()).with_for_update()
-        row = database.execute(query).mappings().first()
-        if row is None:
-            raise Refused(
-                f"there is no request {request_id}, or it has expired", "`approvals list` shows those that wait"
-            )
-        if row["state"] != "pending" and (row["state"], state) != ("approved", "denied"):
-            raise Refused(
-                f"request {row['id']} is already {row['state']}", "`approvals list --all` shows who decided it"
-            )
-        if state == "approved" and expert.casefold() == row["caller"].strip().casefold():
-            raise Refused(
-                f"{expert} made this call, and cannot approve it", "another expert must, naming themselves with --as"
-            )
-        decision = {"state": state, "decided_by": expert, "note": note}
-        database.execute(approvals.update().where(this), decision)
-        subject = Subject(**{field.name: row[field.name] for field in fields(Subject)})
-        policy = AuditPolicy.model_validate_json(row["audit_policy"])
-        audit.add(
-            database, Record(subject, policy, state.upper(), row["id"], expert, details={"note": note} if note else {})
-        )
-        return _shown({**row, **decision})
-
-
-def listed(store: Store, org: str | None, decided_too: bool) -> list[dict[str, Any]]:
+def listed(
+    database: sa.Connection, within: Within, *, limit: int | None = None, offset: int = 0
+) -> list[ApprovalRequest]:
     """Requests that have not expired, oldest first."""
-    query = sa.select(approvals).where(approvals.c.expires_at > time.time()).order_by(approvals.c.requested_at)
-    query = query if decided_too else query.filter_by(state="pending")
-    with store.transaction() as database:
-        return [_shown(row) for row in database.execute(query.filter_by(org=org) if org else query).mappings()]
+    query = _live(within).order_by(approvals.c.requested_at, approvals.c.id).limit(limit).offset(offset or None)
+    return _described(database, database.execute(query).all())
 
 
-def _shown(row: Mapping[Any, Any]) -> dict[str, Any]:
-    times = {name: as_time(row[name]) for name in ("requested_at", "expires_at")}
-    return {name: row[name] for name in _SHOWN} | times | {"arguments": json.loads(row["arguments"])}
+def find(database: sa.Connection, request_id: str, within: Within) -> ApprovalRequest | None:
+    found = listed(database, {**within, "id": request_id.strip().lower()})
+    return found[0] if found else None
+
+
+def result_of(database: sa.Connection, request_id: str) -> Result | None:
+    """The answer that an approved call got, once it has ended."""
+    stored = annex.get(database, "result", [request_id])
+    return Result(**stored[request_id]) if stored else None
+
+
+def count_pending(database: sa.Connection, within: Within) -> int:
+    pending = _live({**within, "state": "pending"})
+    return int(database.execute(pending.with_only_columns(sa.func.count(approvals.c.id))).scalar_one())
+
+
+def decide(database: sa.Connection, request_id: str, ruling: Ruling, within: Within) -> ApprovalRequest:
+    """Approve or deny a request, and audit that. An approval that has not been used can still be denied."""
+    hold(database, "decide")
+    row = database.execute(_live({**within, "id": request_id.strip().lower()}).with_for_update()).first()
+    if row is None:
+        raise unknown_request(request_id)
+    expert = as_column(ruling.expert.strip())
+    _check_may_decide(row, ruling.state, expert)
+    note = ruling.note and printable(ruling.note)
+    database.execute(
+        approvals.update().filter_by(id=row.id), {"state": ruling.state, "decided_by": expert, "note": note}
+    )
+    if ruling.verified:
+        annex.put(database, "verified", row.id, [ruling.state, expert], row.expires_at)
+    subject = Subject(**{name: getattr(row, name) for name in _SUBJECT})
+    policy = AuditPolicy.model_validate_json(row.audit_policy)
+    details = {"verified": ruling.verified} | ({"note": note} if note else {})
+    audit.add(database, Record(subject, policy, ruling.state.upper(), row.id, expert, details=details))
+    outbox.add(database, subject, row.id, ruling.state, row.expires_at)
+    return _described(database, database.execute(sa.select(approvals).filter_by(id=row.id)).all())[0]
+
+
+def unknown_request(request_id: str) -> ApprovalError:
+    message = f"there is no request {as_column(request_id)}, or it has expired"
+    return ApprovalError("UNKNOWN_REQUEST", message, "`approvals list` shows those that wait")
+
+
+def _check_may_decide(row: sa.Row[Any], state: str, expert: str) -> None:
+    if row.state != "pending" and (row.state, state) != ("approved", "denied"):
+        message = f"request {row.id} is already {row.state}"
+        raise ApprovalError("ALREADY_DECIDED", message, "`approvals list --all` shows who decided it")
+    if state == "approved" and expert.casefold() == row.caller.strip().casefold():
+        message = f"{expert} made this call, and cannot approve it"
+        raise ApprovalError("OWN_REQUEST", message, "another expert must, naming themselves with --as")
+
+
+def is_verified(row: sa.Row[Any], proved: list[str] | None) -> bool:
+    """A later decision under a typed name, by any release, leaves the earlier proof behind. It then does not match."""
+    return proved == ["approved" if row.state == "used" else row.state, row.decided_by]
+
+
+def _live(within: Within) -> sa.Select[Any]:
+    wanted = {name: as_column(value) for name, value in within.items()}
+    return sa.select(approvals).where(approvals.c.expires_at > time.time()).filter_by(**wanted)
+
+
+def _described(database: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[ApprovalRequest]:
+    ids = [row.id for row in rows]
+    proofs, outcomes = annex.get(database, "verified", ids), annex.get(database, "outcome", ids)
+    return [
+        ApprovalRequest(
+            **{name: getattr(row, name) for name in ("id", "state", *_SUBJECT, "risk_level", "decided_by", "note")},
+            requested_at=as_time(row.requested_at),
+            expires_at=as_time(row.expires_at),
+            arguments=json.loads(row.arguments),
+            verified=is_verified(row, proofs.get(row.id)),
+            outcome=outcomes.get(row.id),
+            repeats=None if row.state == "used" else _last_used(database, row.digest),
+        )
+        for row in rows
+    ]
+
+
+def _last_used(database: sa.Connection, digest: str) -> str | None:
+    used = _live({"digest": digest, "state": "used"}).with_only_columns(approvals.c.id)
+    request_id: str | None = database.scalar(used.order_by(approvals.c.requested_at.desc()).limit(1))
+    return request_id

@@ -11,14 +11,15 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.executor.store import Store, audit
+from registry_compiler.executor.exchange import STARTED
+from registry_compiler.executor.store import Store
+from registry_compiler.executor.tables import audit
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.model.tool import slug_of
 
-# The code of a write that has begun. It stays if the gateway dies before the outcome is known.
-STARTED = "STARTED"
-_PAGE = 500
+# A record can hold megabytes of arguments and results, and one page is in memory at a time.
+_PAGE = 100
 _INSERT = audit.insert()
 
 
@@ -35,8 +36,12 @@ class Subject:
     operation: str | None = None
 
     def columns(self) -> dict[str, str | None]:
-        # A refused caller chooses some of these, and PostgreSQL takes no NUL.
-        return {name: value and printable(value[:256]) for name, value in vars(self).items()}
+        return {name: value and as_column(value) for name, value in vars(self).items()}
+
+
+def as_column(name: str) -> str:
+    """A name as it is stored. A refused caller chooses some of them, and PostgreSQL takes no NUL."""
+    return printable(name[:256])
 
 
 @dataclass
@@ -50,6 +55,7 @@ class Record:
     details: dict[str, Any] = field(default_factory=dict)
     at: float = field(default_factory=time.time)
     id: int | None = None
+    """Set by the last attempt to add it, which may not have been committed."""
 
     def columns(self) -> dict[str, Any]:
         return self.subject.columns() | {
@@ -59,47 +65,60 @@ class Record:
             "request_id": self.request_id,
             "decided_by": self.decided_by,
             "duration_ms": self.duration_ms,
-            "details": to_json(self.details, inf_nan_mode="strings").decode(),
+            "details": to_json(self.details, inf_nan_mode="strings", fallback=repr).decode(),
         }
 
 
-def write(store: Store, record: Record, durable: bool) -> None:
-    """Add the record, or complete it if it was added as STARTED."""
-    with store.transaction(durable=durable) as database:
-        if record.id is not None:
-            database.execute(audit.update().where(audit.c.id == record.id), record.columns())
-        else:
-            record.id = add(database, record)
-
-
-def add(database: sa.Connection, record: Record) -> int:
+def add(database: sa.Connection, record: Record) -> None:
     key = database.execute(_INSERT, record.columns()).inserted_primary_key
     assert key is not None
-    return int(key[0])
+    record.id = int(key[0])
+
+
+def complete(database: sa.Connection, record: Record) -> bool:
+    """Store a call's outcome, and say whether that replaced its STARTED record.
+
+    It can be repeated, as it must be when a connection is lost and nobody knows whether the commit took place.
+    """
+    if record.id is not None:
+        # SQLite gives the id of a row that was rolled back to the next one.
+        this = sa.and_(audit.c.id == record.id, audit.c.at == record.at)
+        if database.execute(audit.update().where(this, audit.c.code == STARTED), record.columns()).rowcount:
+            return True
+        if database.scalar(sa.select(audit.c.id).where(this)):
+            return False
+    add(database, record)
+    return False
 
 
 def search(
-    store: Store, equal: Mapping[str, str | None], since: datetime | None, until: datetime | None, limit: int
+    store: Store, equal: Mapping[str, str | None], since: datetime | None, until: datetime | None
 ) -> Iterator[dict[str, Any]]:
-    """The newest `limit` records that match, newest first. One that is past its retention is never shown."""
-    query = sa.select(audit).where(audit.c.expires_at > time.time()).order_by(audit.c.id.desc())
-    wanted = {name: printable(value) for name, value in equal.items() if value is not None}
-    if tool := wanted.pop("tool", None):
-        # A call to a tool that is gone is recorded under the slug in its wire name.
-        query = query.where(sa.func.replace(audit.c.tool, "-", "_") == slug_of(tool))
-    query = query.filter_by(**wanted)
-    query = query.where(audit.c.at >= since.timestamp()) if since else query
-    query = query.where(audit.c.at < until.timestamp()) if until else query
+    """The records that match, newest first, read a page at a time. One that is past its retention is never shown."""
+    query = _matching(equal, since, until).order_by(audit.c.id.desc()).limit(_PAGE)
     page = query
-    while limit > 0:
-        with store.transaction() as database:
-            rows = database.execute(page.limit(min(limit, _PAGE))).mappings().all()
+    while True:
+        with store.transaction(writes=False) as database:
+            rows = database.execute(page).mappings().all()
         for row in rows:
             fields = {name: row[name] for name in row if name not in ("at", "expires_at", "details")}
             yield {"at": as_time(row["at"])} | fields | json.loads(row["details"])
         if len(rows) < _PAGE:
             return
-        limit, page = limit - len(rows), query.where(audit.c.id < rows[-1]["id"])
+        page = query.where(audit.c.id < rows[-1]["id"])
+
+
+def _matching(equal: Mapping[str, str | None], since: datetime | None, until: datetime | None) -> sa.Select[Any]:
+    query = sa.select(audit).where(audit.c.expires_at > time.time())
+    wanted = {name: printable(value) for name, value in equal.items() if value is not None}
+    if tool := wanted.pop("tool", None):
+        # A call to a tool that is gone is recorded under the slug in its wire name.
+        query = query.where(sa.func.replace(audit.c.tool, "-", "_") == slug_of(tool))
+    if since:
+        query = query.where(audit.c.at >= since.timestamp())
+    if until:
+        query = query.where(audit.c.at < until.timestamp())
+    return query.filter_by(**wanted)
 
 
 def as_time(seconds: float) -> str:

@@ -1,10 +1,12 @@
 """Rate windows in the store, so that they hold across restarts and replicas."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from registry_compiler.executor.store import Store, rate_calls
+from registry_compiler.executor.store import hold
+from registry_compiler.executor.tables import rate_calls
 from registry_compiler.runtime.limiter import WINDOW_SECONDS
 
 # The call that must leave the window before another fits in it.
@@ -18,14 +20,33 @@ _BLOCKING = (
 _COUNT = rate_calls.insert()
 
 
-class StoreLimiter:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+@dataclass(frozen=True)
+class RateClaim:
+    """One call's claim on a binding's rate limit."""
+
+    key: str
+    limit: int
+    moment: float
+
+    def take(self, database: sa.Connection) -> float:
+        """Count the call and return 0, or return the seconds until it would be counted."""
+        hold(database, self.key)
+        if ends := database.scalar(_BLOCKING, {"key": self.key, "now": self.moment, "skip": self.limit - 1}):
+            return float(ends - self.moment)
+        database.execute(_COUNT, {"key": self.key, "expires_at": self.moment + WINDOW_SECONDS})
+        return 0
+
+
+@dataclass
+class DeferredLimiter:
+    """Notes the claim that a decision makes, and answers `wait`.
+
+    So the decision waits for no database, and the claim joins the transaction of the call's approval and record.
+    """
+
+    wait: float = 0
+    claim: RateClaim | None = None
 
     def take(self, key: str, limit: int, now: datetime) -> float:
-        moment = now.timestamp()
-        with self._store.transaction(lock=key, durable=False) as database:
-            if ends := database.scalar(_BLOCKING, {"key": key, "now": moment, "skip": limit - 1}):
-                return float(ends - moment)
-            database.execute(_COUNT, {"key": key, "expires_at": moment + WINDOW_SECONDS})
-            return 0
+        self.claim = RateClaim(key, limit, now.timestamp())
+        return self.wait

@@ -1,1 +1,1 @@
-"""An MCP server that offers a manifest's tools. The runtime decides each call, and an adapter runs it."""
+"""MCP and HTTP in front of the executor, which decides, runs and audits each call."""

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import suppress
 
 import anyio
 from mcp import MCPError
@@ -10,8 +11,9 @@ from mcp.types import CallToolRequestParams, ElicitRequest, ElicitRequestFormPar
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.executor.approvals import digest_of
-from registry_compiler.executor.calls import Exchange, Gateway
+from registry_compiler.executor.digests import digest_of, digests_of
+from registry_compiler.executor.exchange import Exchange
+from registry_compiler.executor.pipeline import SHUTTING_DOWN, Pipeline, Refusal
 from registry_compiler.executor.tickets import close_ticket, open_ticket
 from registry_compiler.runtime import Code
 
@@ -20,63 +22,87 @@ _KEY = "confirm"
 _NO_FIELDS = {"type": "object", "properties": {}}
 
 
-async def call_with_confirmation(
-    gateway: Gateway, exchange: Exchange, context: ServerRequestContext, params: CallToolRequestParams
-) -> InputRequiredResult | None:
-    """Make the call, asking first if the runtime says so. The result is a question for the client to come back with."""
-    answer = await _answer_given(gateway, exchange, params)
-    if answer is None:
-        await gateway.call(exchange)
-        if exchange.code != Code.CONFIRMATION_REQUIRED:
+class Confirmations:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._open_questions: set[anyio.CancelScope] = set()
+
+    async def call(
+        self, exchange: Exchange, context: ServerRequestContext, params: CallToolRequestParams
+    ) -> InputRequiredResult | None:
+        """Make the call, asking first if the runtime says so. A result is a question for the client to answer."""
+        answer = await self._answer_given(exchange, params)
+        if answer is None:
+            await self._pipeline.call(exchange)
+            if exchange.code != Code.CONFIRMATION_REQUIRED:
+                return None
+            if obstacle := _why_cannot_ask(context):
+                exchange.reason += f", and this client cannot ask them: {obstacle}"
+                return None
+            if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                return await self._ask_in_result(exchange)
+            answer = await self._ask_now(context, exchange)
+        if answer == "accept":
+            exchange.confirmed = True
+            await self._pipeline.call(exchange)
+        elif answer == "withdrawn":
+            await self._pipeline.refuse(exchange, SHUTTING_DOWN)
+        else:
+            reason = "the user did not confirm the call, so it did not run"
+            await self._pipeline.refuse(exchange, Refusal(Code.CONFIRMATION_REQUIRED, reason))
+        return None
+
+    def withdraw(self) -> None:
+        """Stop waiting for users, whose answers would come too late to be run."""
+        for question in self._open_questions:
+            question.cancel()
+
+    async def _ask_now(self, context: ServerRequestContext, exchange: Exchange) -> str:
+        with suppress(MCPError, ValueError), anyio.move_on_after(ANSWER_SECONDS) as question:
+            self._open_questions.add(question)
+            try:
+                if not self._pipeline.is_draining:
+                    answer = await context.session.elicit_form(_question(exchange), _NO_FIELDS, context.request_id)
+                    return answer.action
+            finally:
+                self._open_questions.remove(question)
+        return "withdrawn" if self._pipeline.is_draining else "cancel"
+
+    async def _ask_in_result(self, exchange: Exchange) -> InputRequiredResult:
+        nonce = secrets.token_urlsafe(16)
+        await open_ticket(self._pipeline.store, self._ticket(exchange, nonce), ANSWER_SECONDS)
+        form = ElicitRequestFormParams(message=_question(exchange), requested_schema=_NO_FIELDS)
+        return InputRequiredResult(input_requests={_KEY: ElicitRequest(params=form)}, request_state=nonce)
+
+    async def _answer_given(self, exchange: Exchange, params: CallToolRequestParams) -> str | None:
+        """An answer counts once, and only for the call and caller that it was asked about."""
+        answer = (params.input_responses or {}).get(_KEY)
+        # A replica that is stopping leaves the answer unspent, for another to take.
+        if not isinstance(answer, ElicitResult) or self._pipeline.is_draining:
             return None
-        able = context.session.client_capabilities and context.session.client_capabilities.elicitation
-        if not able or (able.url is not None and able.form is None):
-            exchange.reason += ", and this client cannot ask them: it does not support elicitation"
+        if self._pipeline.admission.decide(exchange).code is not Code.CONFIRMATION_REQUIRED:
             return None
-        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            return await _ask_in_result(gateway, exchange)
-        answer = await _ask_now(context, exchange)
-    if answer == "accept":
-        exchange.confirmed = True
-        await gateway.call(exchange)
-    else:
-        await gateway.refuse(
-            exchange, Code.CONFIRMATION_REQUIRED, "the user did not confirm the call, so it did not run"
-        )
+        was_asked = await close_ticket(self._pipeline.store, self._ticket(exchange, params.request_state))
+        return answer.action if was_asked else None
+
+    def _ticket(self, exchange: Exchange, nonce: str | None) -> str:
+        digests = digests_of(self._pipeline.registry.header.registry, exchange)
+        return digest_of("confirmation", digests.call, digests.wiring, nonce)
+
+
+def _why_cannot_ask(context: ServerRequestContext) -> str | None:
+    capabilities = context.session.client_capabilities
+    if capabilities is None:
+        return "a stateless gateway can ask only clients of MCP 2026-07-28 or later"
+    able = capabilities.elicitation
+    if not able or (able.url is not None and able.form is None):
+        return "it does not support elicitation"
     return None
 
 
 def _question(exchange: Exchange) -> str:
-    assert exchange.grant
-    tool, operation = exchange.grant.tool, exchange.grant.operation
+    assert exchange.permission
+    tool, operation = exchange.permission.tool, exchange.permission.operation
     arguments = json.dumps(exchange.arguments, indent=2, ensure_ascii=False).split("\n")
     lines = [f"Run {operation.name} of {tool.visible_name} ({operation.risk_level}) with these arguments?", *arguments]
     return "\n".join(map(printable, lines))
-
-
-async def _ask_now(context: ServerRequestContext, exchange: Exchange) -> str:
-    try:
-        with anyio.fail_after(ANSWER_SECONDS):
-            return (await context.session.elicit_form(_question(exchange), _NO_FIELDS, context.request_id)).action
-    except (MCPError, TimeoutError, ValueError):
-        return "cancel"
-
-
-async def _ask_in_result(gateway: Gateway, exchange: Exchange) -> InputRequiredResult:
-    nonce = secrets.token_urlsafe(16)
-    await gateway.with_store(open_ticket, gateway.store, _ticket(gateway, exchange, nonce), ANSWER_SECONDS)
-    request = ElicitRequest(params=ElicitRequestFormParams(message=_question(exchange), requested_schema=_NO_FIELDS))
-    return InputRequiredResult(input_requests={_KEY: request}, request_state=nonce)
-
-
-async def _answer_given(gateway: Gateway, exchange: Exchange, params: CallToolRequestParams) -> str | None:
-    """An answer counts once, and only for the call and caller that it was asked about."""
-    answer = (params.input_responses or {}).get(_KEY)
-    if not isinstance(answer, ElicitResult) or gateway.decide(exchange).code is not Code.CONFIRMATION_REQUIRED:
-        return None
-    asked = await gateway.with_store(close_ticket, gateway.store, _ticket(gateway, exchange, params.request_state))
-    return answer.action if asked else None
-
-
-def _ticket(gateway: Gateway, exchange: Exchange, nonce: str | None) -> str:
-    return digest_of("confirmation", gateway.digest(exchange), nonce)

@@ -1,36 +1,41 @@
 """The gateway over streamable HTTP, for many organisations."""
 
 import logging
-import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
+import anyio
 import uvicorn
 from mcp.server import ServerRequestContext
-from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
-from mcp.server.auth.routes import build_resource_metadata_url, create_protected_resource_routes
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from pydantic import AnyHttpUrl, ConfigDict, TypeAdapter, ValidationError
 from starlette.applications import Starlette
-from starlette.middleware.authentication import AuthenticationMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from registry_compiler.diagnostics import RegistryError
-from registry_compiler.executor.calls import Caller, Gateway
+from registry_compiler.executor.exchange import Caller
+from registry_compiler.executor.pipeline import MAX_ARGUMENT_BYTES
+from registry_compiler.gateway.health import Health
 from registry_compiler.gateway.inbound import Inbound
-from registry_compiler.gateway.server import MAX_CLIENTS, MAX_MESSAGE_BYTES, McpServer
-from registry_compiler.gateway.tokens import Tokens
-from registry_compiler.runtime.trust import expiry
+from registry_compiler.gateway.oauth import ProtectedResource
+from registry_compiler.gateway.open_requests import FLUSH_SECONDS, OpenRequests
+from registry_compiler.gateway.routes import TokenRoutes
+from registry_compiler.gateway.server import MAX_CLIENTS, McpServer
+from registry_compiler.gateway.tokens import Tokens, caller_of
 
 log = logging.getLogger(__name__)
 
-DRAIN_SECONDS = 10
-# Clients compare an issuer letter for letter, so it must not gain a slash.
-_EXACT_URL = TypeAdapter(AnyHttpUrl, config=ConfigDict(url_preserve_empty_path=True))
+# Longer than clients and balancers keep an idle connection, so that we never close one as a call is sent on it.
+KEEP_ALIVE_SECONDS = 95
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are ours to handle. At uvicorn's, the SDK ends every stream, and with it the call that it answers."""
+        yield
 
 
 @dataclass(frozen=True)
@@ -38,38 +43,48 @@ class Http:
     host: str
     port: int
     tokens: Tokens
-    proxies: tuple[str, ...]
+    proxies: tuple[str, ...] = ()
+    approver_scope: str | None = None
 
     def caller_of(self, context: ServerRequestContext) -> Caller:
         assert context.request is not None
-        token = context.request.user.access_token
-        return Caller(token.client_id, token.subject, frozenset(token.scopes))
+        return caller_of(context.request.user.access_token)
 
-    async def serve(self, gateway: Gateway, server: McpServer) -> None:
+    async def serve(self, server: McpServer, stopping: anyio.Event) -> None:
         await self.tokens.read_keys()
         listener = self._listen()
         sessions = StreamableHTTPSessionManager(
             server,
+            stateless=server.options.stateless,
             # A request from a web page is refused. Host is the proxy's to check, and a token is needed anyway.
             security_settings=TransportSecuritySettings(validate_host=False),
-            max_request_body_size=MAX_MESSAGE_BYTES,
+            max_request_body_size=MAX_ARGUMENT_BYTES,
             max_sessions=MAX_CLIENTS,
         )
-        config = uvicorn.Config(
-            self._app(gateway, sessions),
+        requests = OpenRequests(self._app(server, sessions), lambda: server.pipeline.is_draining)
+        web = _Uvicorn(self._config(requests))
+        async with sessions.run(), anyio.create_task_group() as tasks:
+            tasks.start_soon(web.serve, [listener])
+            await stopping.wait()
+            # The port stays open meanwhile, so that /ready can say so and a late call can be told to go elsewhere.
+            await server.drain()
+            await requests.wait_for_quiet()
+            web.should_exit = True
+            await requests.end()
+
+    def _config(self, app: OpenRequests) -> uvicorn.Config:
+        return uvicorn.Config(
+            app,
             lifespan="off",
+            ws="none",
             log_config=None,
             access_log=False,
             server_header=False,
             proxy_headers=bool(self.proxies),
             forwarded_allow_ips=list(self.proxies),
-            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=FLUSH_SECONDS + 1,
         )
-        # uvicorn drains and then raises the signal again, which would end the process before its tools' processes.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
-        async with sessions.run():
-            await uvicorn.Server(config).serve([listener])
 
     def _listen(self) -> socket.socket:
         family, shown = (socket.AF_INET6, f"[{self.host}]") if ":" in self.host else (socket.AF_INET, self.host)
@@ -77,39 +92,26 @@ class Http:
             listener = socket.create_server((self.host, self.port), family=family)
         except OSError as error:
             cause = str(error.strerror).partition(" (while")[0]
-            raise RegistryError(
-                f"cannot listen on {shown}:{self.port}: {cause}", "choose another --port or --host"
-            ) from None
+            fix = "choose another --port or --host"
+            raise RegistryError(f"cannot listen on {shown}:{self.port}: {cause}", fix) from None
         # Headers and body are written apart, and the body would wait 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         log.info("listening on http://%s:%d/mcp", shown, listener.getsockname()[1])
         return listener
 
-    def _app(self, gateway: Gateway, sessions: StreamableHTTPSessionManager) -> Starlette:
-        async def health(request: Request) -> JSONResponse:
-            header = gateway.registry.header
-            status = (
-                "expired" if expiry(header, datetime.now(UTC)) else "stale" if gateway.registry.last_error else "ok"
-            )
-            return JSONResponse(
-                {"status": status, "manifest": header.model_dump(mode="json")}, 503 if status == "expired" else 200
-            )
-
-        try:
-            # With these a client can find out by itself where to get a token.
-            resource, issuer = map(_EXACT_URL.validate_python, (self.tokens.audience, self.tokens.issuer))
-            metadata, routes = (
-                build_resource_metadata_url(resource),
-                create_protected_resource_routes(resource, [issuer]),
-            )
-        except ValidationError:
-            metadata, routes = None, []
-        guarded = RequireAuthMiddleware(StreamableHTTPASGIApp(sessions), [], metadata)
+    def _app(self, server: McpServer, sessions: StreamableHTTPSessionManager) -> Starlette:
+        pipeline, options = server.pipeline, server.options
+        reserved = {scope for scope in (self.approver_scope, options.confirm_scope) if scope}
+        resource = ProtectedResource(self.tokens, server.inventory, options.step_up, reserved)
+        mcp = resource.stepping_up(sessions.handle_request, pipeline) if options.step_up else sessions.handle_request
+        health = Health(pipeline, server.inventory)
         return Starlette(
             routes=[
-                Route("/mcp", AuthenticationMiddleware(guarded, BearerAuthBackend(self.tokens))),
-                Route("/health", health),
-                Route("/webhooks/{org}/{tool}", Inbound(gateway).receive, methods=["POST"]),
-                *routes,
+                Route("/mcp", resource.guard(mcp)),
+                Route("/health", health.health),
+                Route("/ready", health.ready),
+                Route("/webhooks/{org}/{tool}", Inbound(pipeline).receive, methods=["POST"]),
+                *TokenRoutes(pipeline, resource, self.approver_scope).routes(),
+                *resource.metadata_routes(),
             ]
         )

@@ -14,8 +14,10 @@ from starlette.responses import JSONResponse
 from registry_compiler.adapters.call import CallError
 from registry_compiler.adapters.webhooks import fault_in_signature
 from registry_compiler.diagnostics import printable
-from registry_compiler.executor.approvals import digest_of
-from registry_compiler.executor.calls import OK, Caller, Delivery, Exchange, Gateway
+from registry_compiler.executor.digests import digest_of
+from registry_compiler.executor.exchange import Caller, Delivery, Exchange
+from registry_compiler.executor.pipeline import STORE_UNAVAILABLE, Pipeline, Refusal
+from registry_compiler.executor.result import OK
 from registry_compiler.executor.store import StoreError
 from registry_compiler.executor.tickets import close_ticket, open_ticket
 from registry_compiler.model.guardrails import NetworkRestrictions
@@ -30,7 +32,7 @@ REMEMBER_SECONDS = 7 * 86_400
 # Anyone can reach this route, and must not be able to fill the store.
 STRANGERS_AUDITED_A_MINUTE = 60
 _STATUSES = {OK: 200, "DUPLICATE": 200, "IN_PROGRESS": 409, "INVALID_ARGUMENTS": 422, "RATE_LIMITED": 429}
-_STATUSES |= {"APPROVAL_DENIED": 403, "UPSTREAM_ERROR": 502, "TIMEOUT": 504}
+_STATUSES |= {"ARGUMENTS_NOT_ALLOWED": 403, "APPROVAL_DENIED": 403, "UPSTREAM_ERROR": 502, "TIMEOUT": 504}
 
 
 class _TurnedAway(Exception):
@@ -41,8 +43,8 @@ class _TurnedAway(Exception):
 
 
 class Inbound:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._minute, self._strangers = 0.0, 0
 
     async def receive(self, request: Request) -> JSONResponse:
@@ -54,17 +56,17 @@ class Inbound:
         except _TurnedAway as away:
             if self._has_room_for_stranger():
                 exchange.arguments = None
-                await self._gateway.refuse(exchange, away.code, away.reason)
+                await self._pipeline.refuse(exchange, Refusal(away.code, away.reason))
             return JSONResponse({"code": away.code, "reason": away.told}, away.status)
         try:
             await self._forward_once(exchange, decision)
         except StoreError as error:
-            self._gateway.store_failed(exchange, error)
+            log.error("%s", printable(str(error)))
+            await self._pipeline.refuse(exchange, STORE_UNAVAILABLE)
         status = _STATUSES.get(exchange.code, 503)
         # What the organisation's own endpoint said is no business of the sender's.
-        return JSONResponse(
-            {"code": exchange.code} | ({"reason": exchange.reason} if 400 <= status < 500 else {}), status
-        )
+        told = {"reason": exchange.reason} if 400 <= status < 500 else {}
+        return JSONResponse({"code": exchange.code} | told, status)
 
     async def _authenticate(self, request: Request, exchange: Exchange, sender: str) -> Decision:
         body = await _body(request)
@@ -78,7 +80,7 @@ class Inbound:
             exchange.operation = ""
             told = 'the body must be JSON of the form {"type": "…", "data": {…}}'
             raise _TurnedAway(400, Code.INVALID_ARGUMENTS, told) from None
-        decision = self._gateway.decide(exchange)
+        decision = self._pipeline.admission.decide(exchange)
         tool, operation = decision.tool, decision.operation
         if decision.code is Code.MANIFEST_EXPIRED:
             raise _TurnedAway(503, decision.code, "try again later", decision.reason)
@@ -102,19 +104,19 @@ class Inbound:
         return decision
 
     async def _forward_once(self, exchange: Exchange, decision: Decision) -> None:
-        gateway, header = self._gateway, self._gateway.registry.header
+        pipeline, header = self._pipeline, self._pipeline.registry.header
         assert exchange.delivery and decision.tool
         key = digest_of(header.registry, header.environment, exchange.caller.org, exchange.tool, exchange.delivery.id)
         # If this process dies, the ticket runs out and the sender's next attempt gets through.
-        state = await gateway.with_store(open_ticket, gateway.store, key, decision.tool.timeout_ms / 1000 + 60)
+        state = await open_ticket(pipeline.store, key, decision.tool.timeout_ms / 1000 + 60)
         if state == "done":
-            await gateway.refuse(exchange, "DUPLICATE", f"{exchange.delivery.id} was already delivered")
+            await pipeline.refuse(exchange, Refusal("DUPLICATE", f"{exchange.delivery.id} was already delivered"))
         elif state == "open":
-            await gateway.refuse(exchange, "IN_PROGRESS", f"{exchange.delivery.id} is being delivered")
+            await pipeline.refuse(exchange, Refusal("IN_PROGRESS", f"{exchange.delivery.id} is being delivered"))
         else:
-            await gateway.call(exchange)
+            await pipeline.call(exchange)
             try:
-                await gateway.with_store(close_ticket, gateway.store, key, REMEMBER_SECONDS * (exchange.code == OK))
+                await close_ticket(pipeline.store, key, REMEMBER_SECONDS * (exchange.code == OK))
             except StoreError as error:
                 log.error("%s", printable(str(error)))
 

@@ -1,23 +1,25 @@
-"""Starting the gateway, and the work that goes on beside its calls."""
+"""Starting the gateway, and stopping it."""
 
+import asyncio
 import hashlib
 import logging
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import anyio
 from mcp.server import ServerRequestContext
 
-from registry_compiler.adapters.runner import open_runner
 from registry_compiler.diagnostics import RegistryError, printable
-from registry_compiler.executor.calls import Caller, Gateway
-from registry_compiler.executor.limiter import StoreLimiter
-from registry_compiler.executor.store import Store, StoreError, state_folder
-from registry_compiler.gateway.server import McpServer
+from registry_compiler.executor.exchange import Caller
+from registry_compiler.executor.pipeline import Pipeline, PipelineOptions
+from registry_compiler.executor.store import Store, state_folder
+from registry_compiler.gateway.inventory import Inventory
+from registry_compiler.gateway.server import McpOptions, McpServer
 from registry_compiler.runtime import Registry
 from registry_compiler.runtime.fetching import ManifestLocation
 from registry_compiler.runtime.trust import place_of
@@ -25,7 +27,6 @@ from registry_compiler.runtime.trust import place_of
 log = logging.getLogger(__name__)
 
 FILE_REFRESH_SECONDS = 0.5
-PRUNE_SECONDS = 600
 
 
 class Front(Protocol):
@@ -33,36 +34,21 @@ class Front(Protocol):
 
     def caller_of(self, context: ServerRequestContext) -> Caller: ...
 
-    async def serve(self, gateway: Gateway, server: McpServer) -> None: ...
+    async def serve(self, server: McpServer, stopping: anyio.Event) -> None:
+        """Return when the only client has gone, or when `stopping` is set and the server has been drained."""
 
 
-@contextmanager
-def log_to_stderr() -> Iterator[None]:
-    """Our own messages and the server's errors. Clients log URLs and whole messages, which can hold secrets."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
-    handler.addFilter(
-        lambda record: (
-            record.name.startswith("registry_compiler")
-            or (record.name.startswith(("mcp.server", "uvicorn")) and record.levelno >= logging.ERROR)
-        )
-    )
-    logging.getLogger("registry_compiler").setLevel(logging.INFO)
-    logging.getLogger().addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.getLogger().removeHandler(handler)
+@dataclass(frozen=True)
+class Setup:
+    front: Front
+    only_org: str | None
+    pipeline: PipelineOptions
+    mcp: McpOptions
+    metrics_address: tuple[str, int] | None
 
 
 def load_registry(
-    source: str,
-    keys: tuple[str, ...],
-    environment: str,
-    name: str | None,
-    store: Store,
-    state_dir: Path | None,
-    refresh: float,
+    source: str, keys: tuple[str, ...], environment: str, name: str | None, state_dir: Path | None, refresh: float
 ) -> Registry:
     is_url = ManifestLocation(source).is_url
     # Each source has its own floor, so that two projects on one machine do not refuse each other's manifests.
@@ -73,7 +59,6 @@ def load_registry(
         keys,
         environment,
         name=name,
-        limiter=StoreLimiter(store),
         state_dir=state_dir or state_folder() / hashlib.sha256(os.fsencode(place)).hexdigest()[:16],
         headers={"Authorization": f"Bearer {token}"} if token and is_url else None,
         refresh_every=refresh if is_url else FILE_REFRESH_SECONDS,
@@ -85,22 +70,41 @@ def load_registry(
     return registry
 
 
-async def serve(registry: Registry, store: Store, front: Front, approval_seconds: float) -> None:
+async def serve(registry: Registry, store: Store, setup: Setup) -> None:
     header = registry.header
     preview = ", a preview" if header.source.preview else ""
     log.info("%s", printable(f"serving {header.registry} {header.environment} ({place_of(header)}{preview})"))
     log.info("%s", printable(f"the store is {store.name}"))
-    # Tools run in sessions of their own, so a closed terminal would end the gateway and leave them. nohup still holds.
-    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    pipeline, inventory = Pipeline(registry, store, setup.pipeline), Inventory(registry, setup.only_org)
+    server = McpServer(pipeline, inventory, setup.front.caller_of, setup.mcp)
+    stopping, has_no_clients = anyio.Event(), False
+
+    def stop(number: int) -> None:
+        # A second SIGTERM is often a wrapper's echo. A client that has closed our input is about to kill us.
+        if has_no_clients or (stopping.is_set() and number == signal.SIGINT):
+            pipeline.cut_off()
+        elif not stopping.is_set():
+            log.info("stopping; %d running calls have %g s to finish", pipeline.running, setup.pipeline.drain_seconds)
+            stopping.set()
+
+    with _on_signals(stop), ExitStack() as beside:
+        inventory.refresh()
+        if setup.metrics_address:
+            from registry_compiler.gateway.metrics import serving_metrics
+
+            beside.enter_context(serving_metrics(*setup.metrics_address, pipeline, inventory))
+        async with pipeline:
+            await _serve_front(setup.front, server, stopping)
+            has_no_clients = not stopping.is_set()
+
+
+async def _serve_front(front: Front, server: McpServer, stopping: anyio.Event) -> None:
     failure = None
-    async with open_runner() as runner, anyio.create_task_group() as tasks:
-        gateway = Gateway(registry, store, runner, approval_seconds)
-        server = McpServer(gateway, front.caller_of)
-        tasks.start_soon(server.watch)
-        tasks.start_soon(_prune, store)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(server.changes.watch)
+        tasks.start_soon(server.inventory.keep_fresh)
         try:
-            await front.serve(gateway, server)
+            await front.serve(server, stopping)
         except RegistryError as error:
             failure = error  # raised in here, it would leave as a group
         tasks.cancel_scope.cancel()
@@ -108,10 +112,16 @@ async def serve(registry: Registry, store: Store, front: Front, approval_seconds
         raise failure
 
 
-async def _prune(store: Store) -> None:
-    while True:
-        try:
-            await anyio.to_thread.run_sync(store.prune)
-        except StoreError as error:
-            log.error("%s", printable(str(error)))
-        await anyio.sleep(PRUNE_SECONDS)
+@contextmanager
+def _on_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    loop, numbers = asyncio.get_running_loop(), [signal.SIGINT, signal.SIGTERM]
+    # Tools run in sessions of their own, so a closed terminal would end the gateway and leave them. nohup still holds.
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        loop.add_signal_handler(number, handle, number)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            loop.remove_signal_handler(number)

@@ -3,7 +3,6 @@
 import logging
 import os
 import select
-import signal
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,12 +12,14 @@ import anyio
 from mcp.server import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from registry_compiler.executor.calls import Caller, Gateway
+from registry_compiler.executor.exchange import Caller
 from registry_compiler.gateway.server import McpServer
 
 log = logging.getLogger(__name__)
 
 MAX_LINE_BYTES = 32 << 20
+FLUSH_SECONDS = 5
+_QUIET_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,30 +29,47 @@ class Stdio:
     def caller_of(self, context: ServerRequestContext) -> Caller:
         return self.caller
 
-    async def serve(self, gateway: Gateway, server: McpServer) -> None:
+    async def serve(self, server: McpServer, stopping: anyio.Event) -> None:
         caller = self.caller
-        count = len(gateway.offers(caller))
+        count = len(server.pipeline.offers(caller))
         hint = "" if count else "; check --org, and give the scopes that its tools need with --scope"
         log.info("on standard input for %s of %s; operations offered: %d%s", caller.name, caller.org, count, hint)
-        files: tuple[Any, Any] = _lines(), _Output()
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-            async with anyio.create_task_group() as tasks:
+        output = _Output()
+        files: tuple[Any, Any] = _lines(), output
+        async with anyio.create_task_group() as tasks:
 
-                async def stop_on_signal() -> None:
-                    await anext(signals)
-                    tasks.cancel_scope.cancel()
-
-                tasks.start_soon(stop_on_signal)
-                async with stdio_server(*files) as (incoming, outgoing):
-                    await server.run(incoming, outgoing, server.create_initialization_options())
+            async def stop_when_told() -> None:
+                await stopping.wait()
+                await server.drain()
+                with anyio.move_on_after(FLUSH_SECONDS):
+                    await output.wait_for_quiet()
                 tasks.cancel_scope.cancel()
+
+            tasks.start_soon(stop_when_told)
+            async with stdio_server(*files) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+            tasks.cancel_scope.cancel()
 
 
 class _Output:
     """The SDK's writer goes through a thread twice for each message. A short one that cannot block needs none."""
 
+    def __init__(self) -> None:
+        self._begun = self._ended = 0
+
     async def write(self, text: str) -> None:
-        data = text.encode()
+        self._begun += 1
+        await self._write(text.encode())
+        self._ended += 1
+
+    async def wait_for_quiet(self) -> None:
+        """Until the answers of the calls that have just ended are out."""
+        ended_before = -1
+        while self._begun != ended_before:
+            ended_before = self._ended
+            await anyio.sleep(_QUIET_SECONDS)
+
+    async def _write(self, data: bytes) -> None:
         with suppress(BrokenPipeError):  # the client has gone, and the end of the input follows
             if len(data) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
                 os.write(1, data)

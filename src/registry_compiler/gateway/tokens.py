@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from mcp.server.auth.provider import AccessToken
 
 from registry_compiler.diagnostics import RegistryError, printable
+from registry_compiler.executor.exchange import Caller
 from registry_compiler.model.allowlist import is_loopback
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,11 @@ CLOCK_SKEW_SECONDS = 30
 KEYS_KEPT_SECONDS = 300
 KEYS_RETRY_SECONDS = 10
 MAX_KEYS_BYTES = 1 << 20
+
+
+def caller_of(token: AccessToken) -> Caller:
+    assert token.subject
+    return Caller(token.client_id, token.subject, frozenset(token.scopes))
 
 
 class Tokens:

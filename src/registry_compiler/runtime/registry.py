@@ -1,7 +1,7 @@
 """The manifest in force, and how a newer one takes its place."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Self
 from registry_compiler.diagnostics import ManifestError, printable
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import Header
+from registry_compiler.permissions import Permission
 from registry_compiler.runtime import trust
 from registry_compiler.runtime.decision import Decision
 from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, ManifestLocation
@@ -240,3 +241,28 @@ class Registry:
             except Exception:
                 # If this thread ended, revocations would stop arriving with nothing to show it.
                 log.exception("refreshing the manifest failed")
+
+
+# These are for the gateway, and are not public.
+
+
+def time_of(registry: Registry) -> datetime:
+    """The time by which the registry decides."""
+    return registry._clock()
+
+
+def permissions_in(registry: Registry, org: str | None = None) -> Iterator[Permission]:
+    """Every permission, now or later, of one organisation or of all."""
+    permissions, now = registry._policy.permissions, registry._clock()
+    if org is None:
+        yield from permissions.everything(now)
+    else:
+        for slug in permissions.slugs_of(org):
+            yield from permissions.of(org, slug, now)
+
+
+def next_change(registry: Registry, org: str, now: datetime) -> datetime | None:
+    """The first time after `now` at which an organisation's tool list changes with no new manifest."""
+    policy = registry._policy
+    moments = (policy.permissions.next_change(org, now), policy.header.expires_at)
+    return min((moment for moment in moments if moment and moment > now), default=None)

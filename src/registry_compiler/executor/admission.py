@@ -1,0 +1,175 @@
+"""Whether a call runs now. Its approval, its rate limit and its STARTED record are one transaction: all or none."""
+
+import uuid
+from dataclasses import dataclass
+from functools import partial
+
+import sqlalchemy as sa
+
+from registry_compiler.adapters.call import Call
+from registry_compiler.executor import approvals, audit, parking
+from registry_compiler.executor.audit import Record, Subject, as_time
+from registry_compiler.executor.digests import digests_of
+from registry_compiler.executor.exchange import Exchange
+from registry_compiler.executor.limiter import DeferredLimiter, RateClaim
+from registry_compiler.executor.parking import Parked, Petition
+from registry_compiler.executor.recorder import describe
+from registry_compiler.executor.result import Result
+from registry_compiler.executor.store import Store
+from registry_compiler.model.guardrails import AuditPolicy
+from registry_compiler.runtime import Code, Decision, Registry
+
+_KEY_NAMESPACE = uuid.UUID("0b6f5a52-6c1d-4f0e-9a57-2d3c8e41b7a9")
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """What the store said to a call."""
+
+    is_admitted: bool
+    request: Parked | None = None
+    wait: float = 0
+    earlier: Result | None = None
+
+
+class Admission:
+    def __init__(self, registry: Registry, store: Store, approval_seconds: float) -> None:
+        self._registry, self._store, self._approval_seconds = registry, store, approval_seconds
+
+    def decide(self, exchange: Exchange, *, approved: bool = False, limiter: DeferredLimiter | None = None) -> Decision:
+        """Ask the runtime. This spends nothing."""
+        caller = exchange.caller
+        exchange.decision = self._registry.authorize(
+            caller.org,
+            exchange.tool,
+            exchange.operation,
+            exchange.arguments,
+            scopes=caller.scopes,
+            confirmed=exchange.confirmed,
+            approved=approved,
+            dry_run=limiter is None,
+            limiter=limiter,
+        )
+        return exchange.decision
+
+    def new_record(self, exchange: Exchange) -> Record:
+        header, caller, decision = self._registry.header, exchange.caller, exchange.decision
+        version, policy = (None, None) if decision is None else (decision.version, decision.audit_policy)
+        subject = Subject(
+            header.registry, header.environment, caller.org, caller.name, exchange.tool, version, exchange.operation
+        )
+        return Record(subject, policy or AuditPolicy())
+
+    def judge(self, exchange: Exchange) -> tuple[bool, RateClaim | None] | None:
+        """Whether the call needs an expert, and its claim on a rate limit. None if the manifest refuses it."""
+        limiter = DeferredLimiter()
+        decision = self.decide(exchange, limiter=limiter)
+        # A call that names its request is held to it even if no approval is needed any more, or it could run twice.
+        needs_expert = decision.code is Code.APPROVAL_REQUIRED or exchange.named_request is not None
+        if needs_expert:
+            decision = self.decide(exchange, approved=True, limiter=limiter)
+        if exchange.is_forged:
+            exchange.end(Code.TOOL_NOT_ALLOWED, f"{exchange.tool} receives webhooks, and cannot be called")
+        elif not decision.allowed:
+            exchange.end(decision.code, decision.reason)
+        else:
+            return needs_expert, limiter.claim
+        return None
+
+    async def admit(self, exchange: Exchange, record: Record, needs_expert: bool, claim: RateClaim | None) -> None:
+        """Set `exchange.call`, or end the exchange. Raises StoreError."""
+        petition = self._petition(exchange, record) if needs_expert else None
+        is_recorded_first = exchange.is_write or needs_expert
+        call = _call(exchange)
+        answer = _Answer(is_admitted=True)
+        if is_recorded_first:
+            describe(exchange, record)
+            answer = await self._store.run(partial(_enter, petition=petition, claim=claim, started=(record, call)))
+        elif claim:
+            answer = await self._store.run(partial(_enter, petition=None, claim=claim, started=None), durable=False)
+        if answer.request:
+            exchange.request_id = answer.request.id
+        if answer.is_admitted:
+            exchange.call, exchange.audit_id = call, record.id
+        elif answer.wait:
+            self._end_as_limited(exchange, answer.wait)
+        else:
+            _end_as_unapproved(exchange, answer)
+
+    def _petition(self, exchange: Exchange, record: Record) -> Petition:
+        assert exchange.permission
+        return Petition(
+            record,
+            digests_of(record.subject.registry, exchange),
+            exchange.permission.operation.risk_level,
+            exchange.arguments,
+            self._approval_seconds,
+            exchange.named_request,
+        )
+
+    def _end_as_limited(self, exchange: Exchange, wait: float) -> None:
+        """The runtime words the refusal, unless a manifest with no limit has arrived meanwhile."""
+        decision = self.decide(exchange, approved=True, limiter=DeferredLimiter(wait))
+        reason = decision.reason if decision.code is Code.RATE_LIMITED else "the limit was reached; try again"
+        exchange.end(Code.RATE_LIMITED, reason, wait)
+
+
+def _call(exchange: Exchange) -> Call:
+    assert exchange.permission
+    call = Call(exchange.target(), exchange.permission.operation, exchange.arguments, on_progress=exchange.on_progress)
+    if exchange.delivery:
+        call.id, call.body = exchange.delivery.id, exchange.delivery.body
+    return call
+
+
+def _enter(
+    database: sa.Connection, petition: Petition | None, claim: RateClaim | None, started: tuple[Record, Call] | None
+) -> _Answer:
+    """The transaction. `started` is a call that must be on record before it runs, and its record."""
+    request = None
+    if petition:
+        request = petition.find_or_park(database)
+        if request is None:
+            return _Answer(False)
+        _note_request(petition.record, request)
+        if request.state != "approved":
+            earlier = approvals.result_of(database, request.id) if request.state == "used" else None
+            return _Answer(False, request, earlier=earlier)
+    if claim and (wait := claim.take(database)):
+        return _Answer(False, request, wait)
+    if started:
+        record, call = started
+        if petition and request:
+            parking.use(database, request.id)
+            if call.body is None:
+                call.id = str(uuid.uuid5(_KEY_NAMESPACE, request.id + petition.digests.call))
+        audit.add(database, record)
+    return _Answer(True, request)
+
+
+def _note_request(record: Record, request: Parked) -> None:
+    record.request_id, record.decided_by = request.id, request.decided_by
+    if request.decided_by:
+        record.details["verified"] = request.verified
+
+
+def _end_as_unapproved(exchange: Exchange, answer: _Answer) -> None:
+    request = answer.request
+    if request is None and exchange.named_request is not None:
+        reason = "the request that it names has expired, or is for another call or other wiring; nothing ran now"
+        exchange.end("UNKNOWN_REQUEST", reason)
+    elif request is None:
+        exchange.end(Code.RATE_LIMITED, f"{parking.MAX_PENDING} of this caller's calls already wait for an expert")
+    elif request.state == "denied":
+        exchange.end("APPROVAL_DENIED", f"an expert denied request {request.id}: {request.note or 'no reason given'}")
+    elif request.state == "pending":
+        exchange.end(
+            Code.APPROVAL_REQUIRED,
+            f"request {request.id} waits for an expert, and nothing has run. Once it is approved, repeat this "
+            f"call with the same arguments before {as_time(request.expires_at)}",
+        )
+    elif answer.earlier is None:
+        exchange.end("IN_PROGRESS", f"request {request.id} has been used, and its outcome is not on record yet", 1)
+    else:
+        exchange.end("DUPLICATE", f"request {request.id} has been used, and its result was given again")
+        exchange.replayed = answer.earlier

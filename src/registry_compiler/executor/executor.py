@@ -1,0 +1,162 @@
+"""The executor as an application uses it."""
+
+import asyncio
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack, suppress
+from copy import deepcopy
+from functools import partial
+from typing import Any, Self
+
+from registry_compiler.adapters.call import OnProgress
+from registry_compiler.executor import approvals
+from registry_compiler.executor.approvals import ApprovalRequest, Ruling
+from registry_compiler.executor.exchange import Caller, Exchange
+from registry_compiler.executor.notices import ApprovalWebhook
+from registry_compiler.executor.pipeline import Pipeline, PipelineOptions
+from registry_compiler.executor.result import Result
+from registry_compiler.executor.store import Store
+from registry_compiler.runtime import Offer, Registry
+
+
+class Executor:
+    """Runs the calls that a registry allows. Open one with `async with`, and share it within its event loop.
+
+    `store` is a SQLite file or a `postgresql://` URL, and is created if it is missing. It holds the approvals, the
+    rate windows and the audit log. A parked call lasts `approval_ttl` seconds. On exit, running calls get `drain`
+    seconds to finish. `approval_webhook` is told when a call is parked or decided.
+    """
+
+    def __init__(
+        self,
+        registry: Registry,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        approval_ttl: float = 86_400,
+        drain: float = 30,
+        approval_webhook: str | None = None,
+        approval_webhook_secret: str = "",
+    ) -> None:
+        if not (approval_ttl > 0 and drain >= 0):
+            raise ValueError("approval_ttl must be a positive number of seconds, and drain must not be negative")
+        webhook = ApprovalWebhook(approval_webhook, approval_webhook_secret) if approval_webhook else None
+        self._registry, self._options = registry, PipelineOptions(approval_ttl, drain, webhook)
+        self._place = None if store is None else os.fspath(store)
+        self._opened: Pipeline | None = None
+
+    async def __aenter__(self) -> Self:
+        """Raises StoreError."""
+        if self._opened:
+            raise RuntimeError("this executor is already open")
+        async with AsyncExitStack() as stack:
+            store = await asyncio.to_thread(Store, self._place, create=True)
+            stack.push_async_callback(asyncio.to_thread, store.close)
+            self._opened = await stack.enter_async_context(Pipeline(self._registry, store, self._options))
+            self._closing = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        try:
+            await self._closing.aclose()
+        finally:
+            self._opened = None
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        if self._opened is None:
+            raise RuntimeError("the executor is not open; use it inside `async with Executor(...) as executor:`")
+        return self._opened
+
+    def tools_for(
+        self, org: str, *, scopes: Iterable[str] | None = (), only: Iterable[str] | None = None
+    ) -> list[Offer]:
+        """What to offer a model: the registry's list, without the tools that only receive webhooks."""
+        return self._pipeline.offers(Caller(org, "", _names(scopes)), None if only is None else list(_names(only)))
+
+    async def call(
+        self,
+        org: str,
+        name: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        caller: str,
+        scopes: Iterable[str] | None = (),
+        confirmed: bool = False,
+        request_id: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Result:
+        """Decide, run and audit one call. A refusal or a failure is a result, and never an exception.
+
+        `name` is an offer's name, and `arguments` may be the JSON text that a model wrote. `confirmed` says that the
+        user agreed to this call. With `request_id` the call runs under that approval request or not at all, and once
+        it has run, the same result is given again.
+        """
+        if not caller.strip():
+            raise ValueError("caller must name who is calling, for approvals and the audit log")
+        exchange = Exchange(
+            Caller(org, caller, _names(scopes)),
+            *self._registry.resolve(org, name),
+            _own_copy(arguments),
+            confirmed=confirmed,
+            named_request=request_id,
+            on_progress=on_progress,
+        )
+        await self._pipeline.call(exchange)
+        return exchange.result()
+
+    async def pending(self, org: str) -> list[ApprovalRequest]:
+        """The organisation's calls that wait for an expert, oldest first."""
+        within = self._within(org) | {"state": "pending"}
+        return await self._pipeline.store.run(partial(approvals.listed, within=within), writes=False)
+
+    async def request(self, org: str, request_id: str) -> ApprovalRequest | None:
+        """One of the organisation's requests, in any state. None if there is none, or it has expired."""
+        find = partial(approvals.find, request_id=request_id, within=self._within(org))
+        return await self._pipeline.store.run(find, writes=False)
+
+    async def result(self, org: str, request_id: str, *, caller: str) -> Result | None:
+        """The answer that this caller's approved call got. None until it has ended. This runs nothing."""
+        store, within = self._pipeline.store, self._within(org) | {"caller": caller}
+        request = await store.run(partial(approvals.find, request_id=request_id, within=within), writes=False)
+        if request is None:
+            return None
+        return await store.run(partial(approvals.result_of, request_id=request.id), writes=False)
+
+    async def approve(
+        self, org: str, request_id: str, *, expert: str, note: str | None = None, verified: bool = False
+    ) -> ApprovalRequest:
+        """Let the caller make that call once. `verified` says that you authenticated `expert`. Raises ApprovalError."""
+        return await self._decide(org, request_id, Ruling("approved", expert, note, verified))
+
+    async def deny(
+        self, org: str, request_id: str, *, expert: str, note: str | None = None, verified: bool = False
+    ) -> ApprovalRequest:
+        """Refuse that call, or take back an approval that has not been used. Raises ApprovalError."""
+        return await self._decide(org, request_id, Ruling("denied", expert, note, verified))
+
+    async def _decide(self, org: str, request_id: str, ruling: Ruling) -> ApprovalRequest:
+        if not ruling.expert.strip():
+            raise ValueError("expert must name who decides")
+        decide = partial(approvals.decide, request_id=request_id, ruling=ruling, within=self._within(org))
+        return await self._pipeline.store.run(decide)
+
+    def _within(self, org: str) -> dict[str, str]:
+        return self._pipeline.within | {"org": org}
+
+
+def _names(given: Iterable[str] | None) -> frozenset[str]:
+    """One string is a list separated by spaces, as OAuth writes scopes."""
+    return frozenset(given.split() if isinstance(given, str) else given or ())
+
+
+def _own_copy(arguments: Mapping[str, Any] | str | None) -> Any:
+    """What was judged must be what is sent, whatever the application does to its dictionary meanwhile.
+
+    What cannot be read or copied is left as it is, and is refused as invalid.
+    """
+    if arguments is None or arguments == "":
+        return {}
+    with suppress(ValueError, TypeError, RecursionError):
+        return json.loads(arguments) if isinstance(arguments, str) else deepcopy({**arguments})
+    return arguments

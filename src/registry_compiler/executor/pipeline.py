@@ -1,0 +1,270 @@
+"""The path of every call: admission, the adapter, and the record. Also how calls end when the process must.
+
+Each call runs in a task of its own. So whatever happens to the caller's task, the call is ended and recorded in order.
+"""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import anyio
+from opentelemetry import trace
+from pydantic_core import to_json
+
+from registry_compiler import __version__
+from registry_compiler.adapters.call import CallError
+from registry_compiler.adapters.runner import Runner, open_runner
+from registry_compiler.diagnostics import printable
+from registry_compiler.executor import databases, telemetry
+from registry_compiler.executor.admission import Admission
+from registry_compiler.executor.audit import Record
+from registry_compiler.executor.exchange import STARTED, Caller, Exchange
+from registry_compiler.executor.notices import ApprovalWebhook
+from registry_compiler.executor.recorder import Recorder
+from registry_compiler.executor.result import OK
+from registry_compiler.executor.store import Store, StoreError
+from registry_compiler.runtime import Code, Offer, Registry
+
+log = logging.getLogger(__name__)
+
+MAX_ARGUMENT_BYTES = 4 << 20
+PRUNE_SECONDS = 600
+
+
+class Refusal(NamedTuple):
+    """Why a call ends, where the cause lies outside the manifest."""
+
+    code: str
+    reason: str
+    retry_after: float | None = None
+
+
+STORE_UNAVAILABLE = Refusal(
+    "STORE_UNAVAILABLE", "the gateway cannot record the call, so it did not run; try again later"
+)
+SHUTTING_DOWN = Refusal("SHUTTING_DOWN", "this process is stopping, so the call did not run; try again", 1)
+
+
+@dataclass(frozen=True)
+class PipelineOptions:
+    approval_seconds: float = 86_400
+    drain_seconds: float = 30
+    webhook: ApprovalWebhook | None = None
+    tracing: trace.TracerProvider | None = None
+    """By default, the process's own."""
+
+
+@dataclass(eq=False)
+class _Flight:
+    """A call that is under way."""
+
+    exchange: Exchange
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    is_cut_by_shutdown: bool = False
+
+    def abandon(self) -> None:
+        """The caller has gone. An approval that is already spent runs on, so that its result can be fetched."""
+        if self.exchange.call:
+            self.exchange.call.on_progress = None
+        if not (self.exchange.request_id and self.exchange.was_sent):
+            self.scope.cancel()
+
+    def cut_off(self) -> None:
+        if not self.scope.cancel_called:
+            self.is_cut_by_shutdown = True
+            self.scope.cancel()
+
+    def end_as_interrupted(self) -> None:
+        exchange = self.exchange
+        if not self.is_cut_by_shutdown:
+            exchange.end("CANCELLED", "the caller went away before the answer")
+        elif exchange.may_have_run:
+            reason = "the write was sent, and then cut off by a shutdown; check whether it took effect before a repeat"
+            exchange.end("OUTCOME_UNKNOWN", reason)
+        else:
+            exchange.end("CANCELLED", "a shutdown cut the call off, and it changed nothing; try again", 1)
+
+
+class Pipeline:
+    """An async context manager, for asyncio. Leaving it drains it."""
+
+    _runner: Runner
+
+    def __init__(self, registry: Registry, store: Store, options: PipelineOptions) -> None:
+        self.registry, self.store, self._options = registry, store, options
+        self.admission = Admission(registry, store, options.approval_seconds)
+        self.recorder = Recorder(store)
+        self.observers: list[Callable[[Exchange], None]] = []
+        """Each is told of every call that has ended."""
+        self._tracer = trace.get_tracer("registry-compiler", __version__, options.tracing)
+        self._flights: dict[asyncio.Task[None], _Flight] = {}
+        self._background: list[asyncio.Task[None]] = []
+        self._drain_ends: float | None = None
+
+    @property
+    def is_draining(self) -> bool:
+        return self._drain_ends is not None
+
+    @property
+    def running(self) -> int:
+        return len(self._flights)
+
+    @property
+    def within(self) -> dict[str, str]:
+        """The part of the store that belongs to this registry and environment."""
+        header = self.registry.header
+        return {"registry": header.registry, "environment": header.environment}
+
+    def offers(self, caller: Caller, only: list[str] | None = None) -> list[Offer]:
+        offers = self.registry.tools_for(caller.org, scopes=caller.scopes, only=only)
+        return [offer for offer in offers if offer.type != "webhook_in"]
+
+    async def call(self, exchange: Exchange) -> None:
+        """Decide, run and audit. Every outcome is left in `exchange`."""
+        await self._fly(exchange, _flaw_in_arguments(exchange) or (SHUTTING_DOWN if self.is_draining else None))
+
+    async def refuse(self, exchange: Exchange, refusal: Refusal) -> None:
+        """End an exchange without running it, and audit that."""
+        await self._fly(exchange, refusal)
+
+    async def _fly(self, exchange: Exchange, refusal: Refusal | None) -> None:
+        flight = _Flight(exchange)
+        task = asyncio.create_task(self._carry(flight, refusal))
+        self._flights[task] = flight
+        task.add_done_callback(self._flights.pop)
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            flight.abandon()
+            raise
+
+    async def _carry(self, flight: _Flight, refusal: Refusal | None) -> None:
+        exchange = flight.exchange
+        exchange.started = time.perf_counter()
+        # The text of an exception can hold a secret.
+        with self._tracer.start_as_current_span(
+            "execute_tool", record_exception=False, set_status_on_exception=False
+        ) as span:
+            if refusal:
+                if exchange.decision is None:
+                    self.admission.decide(exchange)  # for the tool's version and audit policy
+                exchange.end(*refusal)
+                record = self.admission.new_record(exchange)
+            else:
+                record = await self._admit(exchange)
+            if exchange.call:
+                await self._run(flight, record)
+            await self.recorder.finish(exchange, record)
+            telemetry.report(exchange, record, span)
+        for observe in self.observers:
+            observe(exchange)
+
+    async def _admit(self, exchange: Exchange) -> Record:
+        exchange.end(STARTED)
+        terms = self.admission.judge(exchange)
+        record = self.admission.new_record(exchange)
+        if terms:
+            try:
+                await self.admission.admit(exchange, record, *terms)
+            except StoreError as error:
+                log.error("%s", printable(str(error)))
+                exchange.end(*STORE_UNAVAILABLE)
+        return record
+
+    async def _run(self, flight: _Flight, record: Record) -> None:
+        exchange, call, started = flight.exchange, flight.exchange.call, time.perf_counter()
+        assert call
+        try:
+            with flight.scope:
+                if not flight.scope.cancel_called:
+                    exchange.reply = await self._runner.run(call)
+            if exchange.reply is None:
+                flight.end_as_interrupted()
+            else:
+                exchange.end("TOOL_ERROR" if exchange.reply.is_error else OK)
+        except CallError as error:
+            exchange.end(error.code, str(error), error.retry_after or None)
+        except Exception as error:
+            log.error("%s", call.target.secrets.redact("".join(traceback.format_exception(error))))
+            exchange.end("INTERNAL_ERROR", "the gateway failed, and its log says why; the call may have run")
+        record.duration_ms = round((time.perf_counter() - started) * 1000)
+
+    async def drain(self) -> None:
+        """Take no new call, and let the running ones finish in their time. Then cut off the rest, and record them."""
+        if self._drain_ends is None:
+            self._drain_ends = time.monotonic() + self._options.drain_seconds
+        if self._flights:
+            await asyncio.wait(self._flights, timeout=max(self._drain_ends - time.monotonic(), 0))
+        self.cut_off()
+        if self._flights:
+            await asyncio.wait(self._flights)
+
+    def cut_off(self) -> None:
+        """End the running calls now."""
+        for flight in self._flights.values():
+            flight.cut_off()
+
+    async def __aenter__(self) -> Self:
+        opened: asyncio.Future[Runner] = asyncio.get_running_loop().create_future()
+        holder = self._start(_hold_runner(opened))
+        either: list[asyncio.Future[Any]] = [opened, holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if holder.done():
+            holder.result()
+        self._runner = opened.result()
+        self._start(self.recorder.catch_up_for_ever())
+        self._start(self._prune_for_ever())
+        if webhook := self._options.webhook:
+            self._start(webhook.send_for_ever(self.store, **self.within))
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        with anyio.CancelScope(shield=True):
+            try:
+                await self.drain()
+                assert self._drain_ends is not None
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(max(self._drain_ends - time.monotonic(), databases.WAIT_SECONDS)):
+                        await self.recorder.wait_for_backlog()
+            finally:
+                self.cut_off()
+                for task in self._background:
+                    task.cancel()
+                await asyncio.wait([*self._background, *self._flights])
+                self.recorder.abandon_backlog()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._background.append(asyncio.create_task(work))
+        return self._background[-1]
+
+    async def _prune_for_ever(self) -> None:
+        while True:
+            try:
+                await self.store.prune()
+            except StoreError as error:
+                log.error("%s", printable(str(error)))
+            await asyncio.sleep(PRUNE_SECONDS)
+
+
+async def _hold_runner(opened: asyncio.Future[Runner]) -> None:
+    """In a task of its own, or the runner's task group would wrap the application's exceptions in groups."""
+    async with open_runner() as runner:
+        opened.set_result(runner)
+        await anyio.sleep_forever()
+
+
+def _flaw_in_arguments(exchange: Exchange) -> Refusal | None:
+    """Arguments that are too large to keep, or that no record could hold, are dropped from the exchange."""
+    try:
+        if len(to_json(exchange.arguments)) <= MAX_ARGUMENT_BYTES:
+            return None
+        reason = f"the arguments are larger than {MAX_ARGUMENT_BYTES >> 20} MiB"
+    except ValueError:
+        reason = "the arguments are not JSON data, or are nested too deeply"
+    exchange.arguments = None
+    return Refusal(Code.INVALID_ARGUMENTS, reason)

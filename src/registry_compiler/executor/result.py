@@ -1,0 +1,45 @@
+"""The answer to a call, as an application reads it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import from_json
+
+OK = "OK"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of a call. It is true only when `code` is "OK"."""
+
+    code: str
+    """`OK`, or the code of a refusal or a failure."""
+    content: list[dict[str, Any]] = field(repr=False)
+    """What the model should see, as MCP content blocks."""
+    structured: dict[str, Any] | None = field(default=None, repr=False)
+    """The structured content, if the tool gave any."""
+    request_id: str | None = None
+    """The approval request that the call waits for, or ran under."""
+    retry_after: float | None = None
+    """The seconds after which the same call may succeed."""
+    audit_id: int | None = None
+    """The id of its audit record, if that is in the store yet."""
+    may_have_run: bool = False
+    """True for a write that did not succeed and may still have taken effect. Check before you repeat it."""
+
+    def __bool__(self) -> bool:
+        return self.code == OK
+
+    @property
+    def text(self) -> str:
+        """The text for the model. That of a refusal or a failure starts with its code."""
+        return "\n".join(block["text"] for block in self.content if block["type"] == "text")
+
+    @property
+    def data(self) -> Any:
+        """The structured content, else the text of a successful call if it is JSON, else None."""
+        if self.structured is None and self:
+            with suppress(ValueError):
+                return from_json(self.text, allow_inf_nan=False)
+        return self.structured
