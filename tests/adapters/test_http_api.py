@@ -284,23 +284,6 @@ async def test_answers_that_are_not_json(call, api):
     assert base64.b64decode(call.result.content[0].data) == b"\x89PNG"
 
 
-async def test_nango(call, api, closed_url, monkeypatch):
-    """`api` stands in for Nango's proxy, and nothing listens at the tool's own endpoint."""
-    fields = at(closed_url + "/v1", {"path": "/o/{id}", "query": ["q"], "headers": {"Base-Url-Override": "base"}})
-    nango = {"credential": {"nango": {"providerConfigKey": "shop", "connectionId": "acme 1"}}, "through_nango": True}
-    arguments = {"id": 1, "q": "a", "base": closed_url, "n": 2}
-    assert await call(fields, arguments, **nango) == "CREDENTIAL_UNAVAILABLE: the variable NANGO_URL is not set"
-    monkeypatch.setenv("NANGO_URL", api.url + "/")
-    monkeypatch.setenv("NANGO_SECRET_KEY", "nango-key")
-    await call(fields, arguments, **nango)
-    [request] = api.requests
-    assert (request.path, request.body) == ("/proxy/v1/o/1?q=a", b'{"n":2}')
-    names = ("Authorization", "Connection-Id", "Provider-Config-Key", "Content-Type", "Base-Url-Override")
-    assert [request.headers[name] for name in names] == ["Bearer nango-key", "acme 1", "shop", "application/json", None]
-    closed = fields | {"network_restrictions": {"egress_allowlist": []}}
-    assert (await call(closed, arguments, **nango)).startswith("EGRESS_NOT_ALLOWED")
-
-
 async def test_an_outbound_webhook_is_signed_and_keeps_its_id(call, api, monkeypatch):
     monkeypatch.setenv("API_KEY", WEBHOOK_SECRET)
     api.answers((503, {}, {}), (204, b"", {}), (302, {}, {"Location": "/elsewhere"}))

@@ -46,6 +46,16 @@ def test_sound_wiring(fields):
         (uses(http={"query": ["x"]}), "unknown-argument: search has no argument 'x'; declare it in input_schema"),
         (uses(http={"headers": {"X": "x"}}), "unknown-argument"),
         (uses(http={"body": "x"}), "unknown-argument"),
+        (uses(http={"cookies": {"c": "x"}}), "unknown-argument"),
+        (uses(http={"parameters": {"order_id": {}}}), "invalid-http: order_id goes in the body"),
+        (
+            uses(http={"method": "GET", "parameters": {"order_id": {"style": "label"}}}),
+            "invalid-http: a query has no style label; use form",
+        ),
+        (uses(http={"encoding": "binary"}), "invalid-http: a binary body is one argument"),
+        (uses(http={"encoding": "none", "body": "order_id"}), "invalid-http: the request has no body"),
+        (uses(http={"fields": {"a": {}}}), "invalid-http: a body of json has no fields"),
+        (uses(http={"encoding": "form", "fields": {"a": {"file": True}}}), "invalid-http: only a part can be a file"),
         (
             CLI | uses(args=["^{blob}"]),
             "unknown-argument: search has no argument 'blob'; declare it in input_schema, or write {{blob}}",

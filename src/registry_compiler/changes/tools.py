@@ -49,10 +49,19 @@ def _contract_changes(old: Tool, new: Tool) -> Iterator[Change]:
     for operation in new.operations:
         if earlier := before.pop(operation.name, None):
             yield from (replace(each, operation=operation.name) for each in _operation_changes(earlier, operation))
+            if old.wire_name_of(earlier) != new.wire_name_of(operation) and (earlier.wire_name or operation.wire_name):
+                yield _wire_name_change(earlier, new.wire_name_of(operation))
         else:
             text = ("", operation.description) if operation.description else None
             yield Change("operation-added", "minor", f"is new ({new.risk_of(operation)})", operation.name, text=text)
     yield from (Change("operation-removed", "major", "was removed", name) for name in before)
+
+
+def _wire_name_change(old: Operation, name: str) -> Change:
+    """The name that is derived for an operation always works, so only leaving a name of its own is a break."""
+    if old.wire_name:
+        return Change("wire-name-changed", "major", f"is offered as {name}, and no longer as {old.wire_name}", old.name)
+    return Change("wire-name-changed", "minor", f"is offered as {name}", old.name)
 
 
 def _operation_changes(old: Operation, new: Operation) -> Iterator[Change]:

@@ -8,8 +8,9 @@ from typing import Any
 from registry_compiler.changes.change import Change
 from registry_compiler.diagnostics import listing
 from registry_compiler.model import facets
+from registry_compiler.model.http import HttpRequest
 from registry_compiler.model.tool import Operation, Tool, host_of
-from registry_compiler.model.wiring import SQL_KEYS, HttpRequest
+from registry_compiler.model.wiring import SQL_KEYS
 
 _WIRING = facets.fields(facets.TOOL, "wiring")
 # What a command runs with, and which secret goes where.

@@ -29,6 +29,9 @@ def _links(parsed: Parsed) -> Iterator[str]:
     """What a tool must share with another for a rule to compare the two: its wire names' stem, or an adopted id."""
     if parsed.tool:
         yield from (wire_name(slug, "").partition("__")[0][:50] for slug in parsed.slugs)
+        operations = (each for placed in parsed.tool.variants() for each in vars(placed.value).get("operations", ()))
+        own_names = (vars(operation).get("wire_name") for operation in operations)
+        yield from (name.partition("__")[0][:50] for name in own_names if name)
         adoptions = (vars(placed.value).get("adopted") for placed in parsed.tool.variants())
         yield from (adopted.id for adopted in adoptions if adopted and adopted.id)
 

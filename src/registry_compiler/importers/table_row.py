@@ -21,7 +21,7 @@ from registry_compiler.importers.draft import (
 from registry_compiler.importers.wiring import Wiring, holds_secret
 from registry_compiler.model.base import format_time, merge, parse_time
 from registry_compiler.model.guardrails import RISKS, writes
-from registry_compiler.model.tool import COMMAND_TYPES, Adopted, Operation, Tool, ToolFields, host_of
+from registry_compiler.model.tool import COMMAND_TYPES, Adopted, Operation, Tool, ToolFields, host_of, wire_name
 from registry_compiler.model.wiring import Auth, Config
 from registry_compiler.source import secrets
 
@@ -53,6 +53,9 @@ def fields_of(row: Json, name: str, notes: Notes) -> Json:
     fields["risk_level"] = _risk(fields["risk_level"])
     given = well_named(name, _listed(row.get("operations") or []), notes)
     fields["operations"] = [_operation(each, fields["risk_level"], notes) for each in given]
+    for operation in fields["operations"]:
+        if operation.get("wire_name") == wire_name(name, operation["name"]):
+            del operation["wire_name"]
     _settle_risk(fields, given, notes)
     is_ours = "sql_policy" in row or any("wire_name" in each for each in given)
     _settle_groups(fields, notes, is_ours=is_ours)
@@ -103,7 +106,7 @@ def _known(given: Json, model: type[BaseModel], where: str, notes: Notes) -> Jso
 def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
     note = notes.about(str(given.get("name")))
     kept = {_ALIASES.get(key, key): value for key, value in given.items() if value not in _BLANK}
-    operation = _known(without(kept, "wire_name", "meta", _CONFIRMS), Operation, "operations", notes)
+    operation = _known(without(kept, "meta", _CONFIRMS), Operation, "operations", notes)
     operation["risk_level"] = _risk(operation.get("risk_level", tool_risk))
     for side in ("input_schema", "output_schema"):
         if isinstance(schema := schemas.decoded(operation.get(side)), dict):
@@ -113,7 +116,7 @@ def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
         operation["http"] = {
             key: value for key, value in http.items() if value and (key, value) != ("encoding", "json")
         }
-    order = ("name", "description", "risk_level", "scope", "http", "args", "input_schema", "output_schema")
+    order = ("name", "wire_name", "description", "risk_level", "scope", "http", "args", "input_schema", "output_schema")
     return {key: operation[key] for key in (*order, *operation) if key in operation}
 
 

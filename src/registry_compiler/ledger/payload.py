@@ -108,7 +108,7 @@ def _fields(tool: Tool, own: Tool, entry: ToolHistory | None, digest: str | None
         risk = tool.risk_of(operation)
         fields = {name: value for name, value in vars(operation).items() if value is not None or name not in _SPARSE}
         fields |= {"risk_level": risk, "requires_human_confirmation": tool.confirms(risk)}
-        fields["wire_name"] = wire_name(tool.technical_name, operation.name)
+        fields["wire_name"] = tool.wire_name_of(operation)
         if entry and (scopes := carried_scopes(operation, entry)):
             fields["carried_scopes"] = scopes
         operations.append(fields)
@@ -176,6 +176,9 @@ def _read_row(row: ToolRow) -> MajorVersion:
         {name: getattr(operation, name) for name in Operation.model_fields} | differing.get(operation.name, {})
         for operation in row.operations
     ]
+    for operation in operations:
+        if operation["wire_name"] == wire_name(row.technical_name, operation["name"]):
+            operation["wire_name"] = None
     fields = {name: getattr(row, name) for name in _SHARED} | {"requires_human_confirmation": None}
     fields["owner"] = row.meta.get("owner")
     major, minor, patch = map(int, row.version.split("."))

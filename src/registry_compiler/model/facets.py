@@ -19,7 +19,10 @@ TOOL = _classed(
     lifecycle="state state_reason sunset previous_versions adopted",
 )
 OPERATION = _classed(
-    contract="name input_schema output_schema", wiring="http args", guardrail="scope risk_level", text="description"
+    contract="name wire_name input_schema output_schema",
+    wiring="http args",
+    guardrail="scope risk_level",
+    text="description",
 )
 
 

@@ -34,13 +34,20 @@ from registry_compiler.model.guardrails import (
     Risk,
     writes,
 )
-from registry_compiler.model.wiring import Config, HttpRequest, Parameter, RetryPolicy, Url
+from registry_compiler.model.http import HttpRequest
+from registry_compiler.model.wiring import Config, Parameter, RetryPolicy, Url
 
 ToolType = Literal["mcp_http", "mcp_stdio", "cli", "http_api", "webhook_in", "webhook_out"]
 Transport = Literal["command", "oauth", "api", "hmac", "webhook"]
 State = Literal["active", "deprecated", "disabled"]
 Major = Annotated[str, Shape(r"^(0|[1-9][0-9]{0,8})$", "a major version", "use the number alone, such as 1")]
 ParameterName = Annotated[str, Shape(r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$", "a parameter name", "use letters, digits, _")]
+WireName = Annotated[
+    str,
+    Shape(
+        r"^[A-Za-z][A-Za-z0-9_-]{0,63}$", "a wire name", "use up to 64 letters, digits, _ and -, with a letter first"
+    ),
+]
 
 COMMAND_TYPES = ("mcp_stdio", "cli")
 WIRE_NAME_LIMIT = 64
@@ -82,6 +89,8 @@ class Operation(Model):
 
     name: OperationName
     """Unique within the tool."""
+    wire_name: WireName | None = optional()
+    """The name that models see, unique in the environment. `<slug>__<name>` unless set."""
     description: str = ""
     """What the model reads about it."""
     input_schema: JsonSchema = Field(default_factory=lambda: {"type": "object"})
@@ -159,6 +168,9 @@ class ToolFields(Model, Generic[Op]):
 
     def operation(self, name: str) -> Op | None:
         return next((operation for operation in self.operations if operation.name == name), None)
+
+    def wire_name_of(self, operation: Op) -> str:
+        return operation.wire_name or wire_name(self.technical_name, operation.name)
 
     def parameter_values(self, given: Mapping[str, str]) -> dict[str, str]:
         """A binding's values for this tool's parameters, with defaults. One that has neither is left out."""

@@ -8,13 +8,12 @@ from pydantic import ConfigDict, Field
 
 from registry_compiler.model.base import Model, SetOf, Shape, Text, Variable, is_empty, optional
 from registry_compiler.model.guardrails import Bytes
+from registry_compiler.model.http import HeaderName
 from registry_compiler.model.sql_policy import SqlPolicy, SqlProfile, Statement
 
 PLACEHOLDER = re.compile(r"\{params\.([^{}]*)\}")
 # In `config.headers`.
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-# In `http.path`, where a name is whatever an OpenAPI document calls its parameter.
-PATH_ARGUMENT = re.compile(r"\{([^{}]+)\}")
 # In a cli operation's `args`: `{name}`, `{name?text}`, or `{{name}}` for the literal text `{name}`.
 CLI_ARGUMENT = re.compile(r"\{(?P<literal>\{[\w.-]+\})\}|\{(?P<name>[^\W\d][\w.-]*)(?:\?(?P<text>[^{}]+))?\}")
 SQL_KEYS = frozenset(
@@ -30,7 +29,6 @@ SQL_KEYS = frozenset(
 Url = Annotated[
     str, Shape(r"^[Hh][Tt][Tt][Pp][Ss]?://[^\s/?#\\][^\s\\]*$", "an http or https URL", "write it as https://host/path")
 ]
-HeaderName = Annotated[str, Shape(r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$", "a header name", "use letters, digits and -")]
 SecretFile = Annotated[
     str,
     Shape(r"^/[^\x00-\x1f]*[^/\x00-\x1f]$", "an absolute path", "write it whole, such as /run/secrets/orders"),
@@ -99,26 +97,6 @@ class Auth(Model):
     """For `hmac`: how the signature is written. `hex` unless set."""
     timestamp_header: HeaderName | None = optional()
     """For `hmac`: the header that carries `{timestamp}`. `X-Timestamp` unless set."""
-
-
-class HttpRequest(Model):
-    """How an operation's arguments become an HTTP request.
-
-    Arguments that nothing here names go in the query for GET, HEAD and DELETE, and in the body otherwise.
-    """
-
-    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "POST"
-    """The request's method."""
-    path: str = ""
-    """Added to the endpoint. `{name}` stands for that argument, percent-encoded."""
-    query: SetOf[Text] = Field(default=[], exclude_if=is_empty)
-    """Arguments sent in the query."""
-    headers: dict[HeaderName, Text] = Field(default={}, exclude_if=is_empty)
-    """Header → the argument that fills it."""
-    body: Text | None = optional()
-    """The one argument that is the whole body."""
-    encoding: Literal["json", "form", "multipart"] = "json"
-    """How the body is written."""
 
 
 class Config(Model):

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
+from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, listing, rule
+from registry_compiler.model.http import PATH_ARGUMENT, STYLES, HttpRequest
 from registry_compiler.model.tool import COMMAND_TYPES, Operation, Tool
-from registry_compiler.model.wiring import CLI_ARGUMENT, PATH_ARGUMENT, VARIABLE
+from registry_compiler.model.wiring import CLI_ARGUMENT, VARIABLE
 from registry_compiler.schema import subschemas
 
 _AUTH_KEYS = {
@@ -26,6 +27,8 @@ def _arguments_used(operation: Operation) -> Iterator[tuple[KeyPath, str]]:
         yield from ((("http", "path"), name) for name in PATH_ARGUMENT.findall(http.path))
         yield from ((("http", "query", name), name) for name in http.query)
         yield from ((("http", "headers", header), name) for header, name in http.headers.items())
+        yield from ((("http", "cookies", cookie), name) for cookie, name in http.cookies.items())
+        yield from ((("http", "parameters", name), name) for name in http.parameters)
         yield from [(("http", "body"), http.body)] if http.body else []
 
 
@@ -43,6 +46,44 @@ def unknown_argument(tool: Tool) -> Iterator[Finding]:
                 fix = "a binding's parameters are filled in endpoint and config only"
             message = f"{operation.name} has no argument {name!r}"
             yield Finding(message, ("operations", index, *at), did_you_mean(name, declared, fix))
+
+
+@rule("invalid-http", Severity.ERROR, rewired=True)
+def invalid_http(tool: Tool) -> Iterator[Finding]:
+    """A style or encoding that does not suit its place would be ignored, and another request sent than was meant."""
+    for index, operation in enumerate(tool.operations):
+        if http := operation.http:
+            for found in (*_parameter_problems(http), *_body_problems(http)):
+                yield Finding(found.message, ("operations", index, "http", *found.at), found.fix)
+
+
+def _parameter_problems(http: HttpRequest) -> Iterator[Finding]:
+    places = http.places() if http.parameters else {}
+    for name, how in http.parameters.items():
+        at, place = ("parameters", name), places.get(name, http.place_of_others)
+        if place == "body":
+            yield Finding(f"{name} goes in the body", at, "list it under query, or describe it under fields")
+        elif how.style and how.style not in STYLES[place]:
+            yield Finding(f"a {place} has no style {how.style}", (*at, "style"), f"use {listing(STYLES[place])}")
+        elif how.name and place in ("header", "cookie"):
+            yield Finding(f"its key in {place}s names this {place}", (*at, "name"), "delete this name")
+        elif how.media_type and how.has_style:
+            yield Finding(f"{name} has both a media_type and a style", (*at, "media_type"), "delete one")
+
+
+def _body_problems(http: HttpRequest) -> Iterator[Finding]:
+    if http.encoding in ("text", "binary") and not http.body:
+        yield Finding(f"a {http.encoding} body is one argument", ("encoding",), "name that argument in body")
+    if http.encoding == "none" and (http.body or http.media_type):
+        yield Finding("the request has no body", ("body" if http.body else "media_type",), "delete it, or encoding")
+    if http.encoding not in ("form", "multipart") and (http.fields or http.object_fields):
+        at = ("fields" if http.fields else "object_fields",)
+        yield Finding(f"a body of {http.encoding} has no fields", at, "set encoding to form or multipart")
+    for name, how in http.fields.items():
+        if how.style and how.style not in STYLES["query"]:
+            yield Finding(f"a form has no style {how.style}", ("fields", name), f"use {listing(STYLES['query'])}")
+        elif http.encoding == "form" and (how.file or how.headers):
+            yield Finding("only a part can be a file or have headers", ("fields", name), "set encoding to multipart")
 
 
 @rule("undeclared-variable", Severity.ERROR, rewired=True)

@@ -90,10 +90,14 @@ def slug_collision(tool: Tool, first: Placed[Tool]) -> Iterator[Finding]:
 def wire_name_collision(tool: Tool, taken: dict[str, tuple[str, str]]) -> Iterator[Finding]:
     """A model calls an operation by its wire name, in which `.` is `_`."""
     for index, operation in enumerate(tool.operations):
-        name, own = wire_name(tool.technical_name, operation.name), (tool.slug, operation.name)
-        if (other := taken.setdefault(name, own)) != own:
-            message = f"{operation.name} and {other[1]} of {other[0]} share the wire name {name}"
-            yield Finding(message, ("operations", index, "name"), "rename one")
+        own = (tool.slug, operation.name)
+        # The derived name stays callable beside a name of the operation's own.
+        names = {wire_name(tool.technical_name, operation.name): "name"}
+        names |= {operation.wire_name: "wire_name"} if operation.wire_name else {}
+        for name, field in names.items():
+            if (other := taken.setdefault(name, own)) != own:
+                message = f"{operation.name} and {other[1]} of {other[0]} share the wire name {name}"
+                yield Finding(message, ("operations", index, field), "rename one")
 
 
 @rule("duplicate-binding", Severity.ERROR)

@@ -9,12 +9,11 @@ from typing import Any
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
-from registry_compiler.model.tool import Tool, slug_of, wire_name
+from registry_compiler.model.tool import Tool
 from registry_compiler.schema import SchemaError, along, compile_schema, fits, matcher, subschemas
 
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _PATTERN_FIX = "correct it; patterns run in linear time, so they have no look-around and no back-references"
-_PROPERTY_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # Zero-width joiners and variation selectors are left out where they join emoji or letters outside ASCII.
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f"
@@ -23,7 +22,7 @@ _HIDDEN = re.compile(
 )
 
 
-def _schemas(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
+def schemas_of(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
     for index, operation in enumerate(tool.operations):
         for side in ("input_schema", "output_schema"):
             # A field that failed validation is missing, and must not hide the other operations.
@@ -34,7 +33,7 @@ def _schemas(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
 @rule("invalid-schema", Severity.ERROR, fatal=True)
 def invalid_schema(tool: Tool) -> Iterator[Finding]:
     """A schema must compile as JSON Schema 2020-12 or draft-07, and every reference must resolve within it."""
-    for at, schema in _schemas(tool):
+    for at, schema in schemas_of(tool):
         if (text := to_json(schema)) not in _sound:
             problems = _schema_problems(schema, text)
             yield from (Finding(found.message, (*at, *found.at), found.fix) for found in problems)
@@ -132,7 +131,7 @@ def hidden_characters(tool: Tool) -> Iterator[Finding]:
         (name,): getattr(tool, name) for name in ("visible_name", "description", "state_reason")
     }
     texts |= {("operations", index, "description"): op.description for index, op in enumerate(tool.operations)}
-    texts |= dict(_schemas(tool))
+    texts |= dict(schemas_of(tool))
     text = to_json(list(texts.values()))
     if not text.isascii() or b"\\u00" in text or b"\x7f" in text or b"\\b" in text or b"\\f" in text:
         for at, value in texts.items():
@@ -147,33 +146,3 @@ def _hidden(value: Any, at: KeyPath, on_key: bool = False) -> Iterator[Finding]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _hidden(key, (*at, key), on_key=True)
             yield from _hidden(item, (*at, key))
-
-
-@rule("model-api-name", Severity.WARNING)
-def model_api_name(tool: Tool) -> Iterator[Finding]:
-    """Model APIs take tool names of up to 64 characters, and argument names of letters, digits, `_`, `.` and `-`."""
-    for index, operation in enumerate(tool.operations):
-        if len(slug_of(tool.technical_name)) + len(operation.name) > 62:
-            message = (
-                f"the name is too long for model APIs, and is cut to {wire_name(tool.technical_name, operation.name)}"
-            )
-            yield Finding(message, ("operations", index, "name"), "shorten it or the tool's name")
-        properties = operation.input_schema.get("properties") if isinstance(operation.input_schema, dict) else None
-        for name in properties if isinstance(properties, dict) else ():
-            if not _PROPERTY_NAME.fullmatch(name):
-                at = ("operations", index, "input_schema", "properties", name)
-                yield Finding(f"model APIs refuse the argument name {name!r}", at, "rename it", on_key=True)
-
-
-@rule("model-api-schema", Severity.WARNING)
-def model_api_schema(tool: Tool) -> Iterator[Finding]:
-    """One schema that a model API refuses can fail every request that lists the tool."""
-    for at, schema in _schemas(tool):
-        if not isinstance(schema, dict) or schema.get("type") != "object":
-            who = "model APIs" if at[-1] == "input_schema" else "older MCP clients"
-            yield Finding(f"{who} need type: object at the root of {at[-1]}", (*at, "type"), "make the root an object")
-        elif at[-1] == "input_schema":
-            for keyword in ("anyOf", "oneOf", "allOf", "not", "enum"):
-                if keyword in schema:
-                    fix = "move it inside a property, or split the operation"
-                    yield Finding(f"model APIs refuse {keyword} at the root", (*at, keyword), fix, on_key=True)

@@ -20,6 +20,7 @@ _GUARDED = SQL_KEYS | {
 }
 # What these hold is the user's own, keys included.
 _OPAQUE = frozenset({"input_schema", "output_schema", "headers", "env"})
+_OPAQUE_IN_HTTP = frozenset({"default_headers", "cookies", "parameters", "fields"})
 _CONFIG_KEYS = frozenset(Config.model_fields)
 
 
@@ -42,6 +43,8 @@ def normalize(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath =
             if guarded or key in _GUARDED or key == "config":
                 fix = "give it a value ([] allows nothing), or delete the key to take the default"
                 report(BLANK, Finding(f"{key} is blank", (*at, key), fix))
+        elif parent == "http" and key in _OPAQUE_IN_HTTP:
+            kept[key] = item
         elif type(item) in (dict, list) and (key not in _OPAQUE or parent in ("overrides", "parameters")):
             kept[key] = normalize(item, report, (*at, key), guarded or key in _GUARDED)
         else:

@@ -131,7 +131,8 @@ def secret_paths(tool: Tool) -> Iterator[KeyPath]:
     for index, operation in enumerate(tool.operations):
         yield from _tokens_in_defaults(operation.input_schema, ("operations", index, "input_schema"))
         if operation.args or operation.http:
-            request = {"args": operation.args, "http": {"path": operation.http and operation.http.path}}
+            http = operation.http and {"path": operation.http.path, "default_headers": operation.http.default_headers}
+            request = {"args": operation.args, "http": http}
             yield from find(request, variables, ("operations", index))
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from registry_compiler.importers.draft import PLAIN_NAME, Json, Note, as_list, as_map, as_text, ascii_words, without
 from registry_compiler.importers.openapi.document import Endpoint, Unsupported
 from registry_compiler.importers.openapi.schemas import Schemas, is_plain_object
-from registry_compiler.model.wiring import PATH_ARGUMENT, HttpRequest
+from registry_compiler.model.http import PATH_ARGUMENT, HttpRequest
 from registry_compiler.schema import subschemas
 
 _METHODS = get_args(HttpRequest.model_fields["method"].annotation)
