@@ -6,22 +6,30 @@ from typing import Any
 
 from registry_compiler.permissions.rows import ServedOperation
 from registry_compiler.runtime.mismatch import mismatch
+from registry_compiler.runtime.projection.restore import Restorer, holds_null
 
 MAX_DEPTH = 64
 _PLAIN = frozenset({int, bool, type(None)})
 
 
-def problem_with(arguments: object, operation: ServedOperation) -> str | None:
-    """Why the arguments are not valid, or None if they are."""
+def judged(arguments: Any, operation: ServedOperation, restorer: Restorer | None) -> tuple[Any, str | None]:
+    """The arguments that the call stands for, and why they are not valid, if they are not."""
     if not isinstance(arguments, dict):
-        return "the arguments must be a JSON object"
+        return arguments, "the arguments must be a JSON object"
     # The validator skips what is not JSON, such as an infinity, and overflows its stack on deep data.
     if problem := _not_json(arguments, MAX_DEPTH):
-        return f"the arguments {problem}"
-    if operation.validator.is_valid(arguments):
-        return None
-    detail = mismatch(arguments, operation.row.input_schema, operation.validator, "the arguments")
-    return detail or "the arguments do not fit the operation's input schema"
+        return arguments, f"the arguments {problem}"
+    if restorer is not None and restorer.names:
+        arguments = restorer.with_own_names(arguments)
+    validator = operation.validator
+    if validator.is_valid(arguments):
+        return arguments, None
+    if restorer is not None and holds_null(arguments):
+        arguments = restorer.without_nulls(arguments, validator.is_valid)
+        if validator.is_valid(arguments):
+            return arguments, None
+    detail = mismatch(arguments, operation.row.input_schema, validator, "the arguments")
+    return arguments, detail or "the arguments do not fit the operation's input schema"
 
 
 def _not_json(container: Any, depth: int) -> str | None:

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.model.manifest import BindingRow, CredentialRow, OperationRow, ToolRow
@@ -40,6 +41,7 @@ class Decision:
         reason: str,
         row: ToolRow | None = None,
         permission: Permission | None = None,
+        arguments: dict[str, Any] | None = None,
         profile: SqlProfile | None = None,
         retry_after: float | None = None,
     ) -> None:
@@ -47,6 +49,7 @@ class Decision:
         self._reason = reason
         self._row = row
         self._permission = permission
+        self._arguments = arguments
         self._profile = profile
         self._retry_after = retry_after
 
@@ -69,6 +72,14 @@ class Decision:
     def reason(self) -> str:
         """Written for the model that made the call. It names nothing of another organisation's."""
         return self._reason
+
+    @property
+    def arguments(self) -> dict[str, Any] | None:
+        """The arguments to run the call with: those given, with aliases and strict mode's nulls undone.
+
+        They are set once they have passed the input schema.
+        """
+        return self._arguments
 
     @property
     def retry_after(self) -> float | None:

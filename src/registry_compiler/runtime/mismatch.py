@@ -1,7 +1,7 @@
 """Saying how arguments miss their schema: the place and the rule, but never the value, which may be a secret."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
@@ -13,6 +13,7 @@ from registry_compiler.diagnostics import listing, printable
 from registry_compiler.schema import Validator, subschemas
 
 _MAX_PROBLEMS = 5
+_MAX_WAYS = 6
 _MAX_REASON = 2000
 _MAX_COST = 5000
 
@@ -44,10 +45,10 @@ _RULES = {
 
 def mismatch(value: Any, schema: Any, validator: Validator, subject: str) -> str:
     """`subject` names the whole value. Empty where listing the errors could take exponential time and memory."""
-    problems = []
+    problems: list[str] = []
     if _cost(value, _branching(schema)) <= _MAX_COST:
         problems = [_describe(error, subject) for error in islice(validator.iter_errors(value), _MAX_PROBLEMS)]
-    return printable("; ".join(problems))[:_MAX_REASON]
+    return printable("; ".join(dict.fromkeys(problems)))[:_MAX_REASON]
 
 
 def _cost(value: object, branching: int) -> int:
@@ -86,7 +87,7 @@ def _branching(schema: Any) -> int:
     return max(filter(None, widths), default=1)
 
 
-def _describe(error: ValidationError, subject: str, depth: int = 2) -> str:
+def _describe(error: ValidationError, subject: str, depth: int = 4) -> str:
     keyword = error.kind.name
     details: Mapping[str, Any] = error.kind.as_dict()
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{key[:80]}" for key in error.instance_path)
@@ -98,8 +99,15 @@ def _describe(error: ValidationError, subject: str, depth: int = 2) -> str:
         values = detail if isinstance(detail, list) and keyword != "const" else [detail]
         shown = listing((json.dumps(value, ensure_ascii=False)[:200] for value in values), 30)
         return f"{place} {_RULES[keyword].format(shown)}"
-    branches = details.get("context") or []
-    if branches and all(branches) and depth:
-        ways = dict.fromkeys(_describe(errors[0], subject, depth - 1) for errors in branches[:4])
-        return f"either {', or '.join(ways)}"
-    return f"{place} must fit the schema's {keyword}"
+    ways = list(dict.fromkeys(_ways(error, subject, depth)))
+    if len(ways) > 1:
+        return f"either {', or '.join(ways[:_MAX_WAYS])}"
+    return ways[0] if ways else f"{place} must fit the schema's {keyword}"
+
+
+def _ways(error: ValidationError, subject: str, depth: int) -> Iterator[str]:
+    """What each alternative of a union lacks. A union within a union adds its own to the same list."""
+    branches = error.kind.as_dict().get("context") or []
+    for errors in branches[:_MAX_WAYS] if depth and all(branches) else ():
+        nested = list(_ways(errors[0], subject, depth - 1))
+        yield from nested or [_describe(errors[0], subject, 0)]

@@ -11,12 +11,15 @@ from typing import Any
 from registry_compiler.diagnostics import listing, quoted
 from registry_compiler.model.tool import slug_of
 from registry_compiler.permissions import FOREVER, Condition, Permission, Permissions, Refusal, Terms
-from registry_compiler.runtime.arguments import problem_with
+from registry_compiler.permissions.rows import ServedOperation
+from registry_compiler.runtime.arguments import judged
 from registry_compiler.runtime.decision import Code, Decision
 from registry_compiler.runtime.limiter import Limiter
 from registry_compiler.runtime.offer import Offer, offer_of
+from registry_compiler.runtime.projection.restore import Restorer
 from registry_compiler.runtime.queries import judge_sql
 from registry_compiler.runtime.trust import Signed, expiry
+from registry_compiler.runtime.wire_names import WireNames
 
 
 def _names(given: Iterable[str]) -> Iterable[str]:
@@ -34,7 +37,8 @@ class Policy:
         self._expires_at = self.header.expires_at or FOREVER
         self._rate_prefix = f"{self.header.registry}/{self.header.environment}/"
         self._found: dict[tuple[str, str, str, int | None], Permission] = {}
-        self._resolved: dict[tuple[str, str], tuple[str, str]] = {}
+        self._restorers: dict[ServedOperation, Restorer | None] = {}
+        self._wire_names = WireNames(self.permissions)
 
     def decide(
         self,
@@ -64,22 +68,24 @@ class Policy:
         if served.scopes and (missing := served.scopes.difference(_names(scopes))):
             reason = f"{operation} needs scopes that the caller lacks: {listing(sorted(missing))}"
             return Decision(Code.MISSING_SCOPE, reason, row, permission)
-        if problem := problem_with(arguments, served):
+        arguments, problem = judged(arguments, served, self._restorers[served])
+        if problem:
             return Decision(Code.INVALID_ARGUMENTS, problem, row, permission)
         if terms.condition is not None and not terms.condition.holds(arguments):
-            return Decision(Code.ARGUMENTS_NOT_ALLOWED, _unmet(terms, terms.condition, arguments), row, permission)
+            reason = _unmet(terms, terms.condition, arguments)
+            return Decision(Code.ARGUMENTS_NOT_ALLOWED, reason, row, permission, arguments)
         profile = None
         if terms.sql_policy is not None:
             verdict = judge_sql(terms, terms.sql_policy, arguments)
             if isinstance(verdict, str):
-                return Decision(Code.SQL_NOT_ALLOWED, verdict, row, permission)
+                return Decision(Code.SQL_NOT_ALLOWED, verdict, row, permission, arguments)
             profile = verdict
         if not approved:
             if terms.approval != "none" and not (terms.unless and terms.unless.holds(arguments)):
-                return Decision(Code.APPROVAL_REQUIRED, _why_it_waits(terms), row, permission, profile)
+                return Decision(Code.APPROVAL_REQUIRED, _why_it_waits(terms), row, permission, arguments, profile)
             if served.row.requires_human_confirmation and not confirmed:
                 reason = f"the user must confirm each call of {operation}"
-                return Decision(Code.CONFIRMATION_REQUIRED, reason, row, permission, profile)
+                return Decision(Code.CONFIRMATION_REQUIRED, reason, row, permission, arguments, profile)
         limit = terms.rate_limit
         if (
             limit
@@ -87,11 +93,15 @@ class Policy:
             and (wait := limiter.take(self._rate_prefix + permission.rate_key, limit, now))
         ):
             reason = f"the limit of {limit} an hour for {row.technical_name} is reached; try again in {ceil(wait)} s"
-            return Decision(Code.RATE_LIMITED, reason, row, permission, profile, wait)
-        return Decision(Code.ALLOWED, "the call is allowed", row, permission, profile)
+            return Decision(Code.RATE_LIMITED, reason, row, permission, arguments, profile, wait)
+        return Decision(Code.ALLOWED, "the call is allowed", row, permission, arguments, profile)
 
     def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> Permission | Refusal:
         found = self.permissions.find(org, tool, operation, major, now)
+        if isinstance(found, Permission) and found.terms.served not in self._restorers:
+            # A delivery is forwarded as it came, so it must be judged as it came.
+            served = found.terms.served
+            self._restorers[served] = None if found.terms.is_inbound else Restorer(served.row.input_schema)
         # Other spellings of the name work too, and are not kept, so that callers cannot grow the cache.
         if isinstance(found, Permission) and tool in (found.technical_name, slug_of(tool)):
             self._found[org, tool, operation, major] = found
@@ -111,26 +121,7 @@ class Policy:
         ]
 
     def resolve(self, org: str, name: str) -> tuple[str, str]:
-        """Looks only at the organisation's own tools, so the answer shows nothing of another's."""
-        if known := self._resolved.get((org, name)):
-            return known
-        # A wire name starts with its slug, unless it had to be cut or to be given a letter to start with.
-        slugs = [
-            slug
-            for slug in self.permissions.slugs_of(org)
-            if name.startswith(head := f"{slug}__"[:48]) or name.startswith(head, 2)
-        ]
-        for slug in slugs:
-            for tool in filter(None, (reach.tool for reach in self.permissions.access(org, slug).reaches)):
-                for operation in tool.operations:
-                    if operation.wire_name == name:
-                        return self._resolved.setdefault((org, name), (tool.technical_name, operation.name))
-        # A row that is disabled for good or cannot be read lists no operations, and its refusal needs none.
-        if slugs:
-            slug = max(slugs, key=len)
-            return slug, name.partition(f"{slug}__")[2]
-        slug, _, rest = name.partition("__")
-        return slug, rest
+        return self._wire_names.resolve(org, name)
 
 
 def _unmet(terms: Terms, condition: Condition, arguments: dict[str, Any]) -> str:
