@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from registry_compiler.changes.schemas import canonical, compare, comparison
-from registry_compiler.changes.schemas.spelling import encode
+from registry_compiler.changes.schemas.canonical_form import encode
 from support.schema_parts import TEXT, WHOLE, record
 
 
@@ -46,7 +46,7 @@ def test_canonical_drops_text_but_not_properties_or_values_of_the_same_name():
 def test_canonical_does_not_import_the_search():
     code = "import sys, registry_compiler.changes.schemas; print([m for m in sys.modules if '.schemas.' in m])"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert loaded == "['registry_compiler.changes.schemas.spelling']\n"
+    assert loaded == "['registry_compiler.changes.schemas.canonical_form']\n"
 
 
 def test_an_alias_is_not_a_shared_definition():

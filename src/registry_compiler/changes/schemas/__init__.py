@@ -1,11 +1,34 @@
-"""What a change to a JSON Schema means for its callers or consumers."""
+"""Reasons about JSON Schemas: what a change to one means (`compare`), and which values fit several (`find_value`).
+
+Both rest on one search, which finds a value or proves that there is none within a fixed number of steps.
+
+Reading:
+    terms            a schema as a graph of terms, the same for every dialect
+    reading          from schemas to terms; `unevaluated` rewrites the two `unevaluated*` keywords
+    equivalence      numbers the terms, so that those built alike are known to be equal
+    summaries        what can be told of a term without a search
+    canonical_form   one spelling for schemas that differ only in order
+
+Searching:
+    search           splits unions and negations into `cases`, and hands each to the solver for a kind of value
+    objects, arrays, scalars, patterns   the solvers
+    satisfiability   `find_value`: the search by JSON Schema's own rules
+
+Comparing two versions:
+    comparison       `compare`: runs the rest, and confirms each witness with the real validator
+    counterexamples  the search, limited to the properties that a sender would use
+    rejections       which constraint refuses a counterexample
+    declarations     properties that came or went; `annotations` does the same for defaults and text
+    edits            merges the findings that show one edit
+    wording          the rule ids and sentences
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from registry_compiler.changes.change import Change
-from registry_compiler.changes.schemas.spelling import canonical
+from registry_compiler.changes.schemas.canonical_form import canonical
 
 __all__ = ["Unproved", "Witness", "canonical", "compare", "find_value"]
 

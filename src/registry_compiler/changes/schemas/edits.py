@@ -1,9 +1,9 @@
-"""One edit can show in the declarations and in both directions of the search. It gets one finding."""
+"""Merges findings, so that an edit which shows in the declarations and in both searches is reported once."""
 
 from registry_compiler.changes.schemas.wording import LocatedChange, Side, place, series, show
 
 
-class _Places:
+class _FindingIndex:
     """Findings by their path, and by the definition that they concern, which several paths may share."""
 
     def __init__(self) -> None:
@@ -23,45 +23,55 @@ def one_for_each_edit(
     successors: list[tuple[LocatedChange, LocatedChange]],
     side: Side,
 ) -> list[LocatedChange]:
-    """`found` has the breaks first. A finding that only restates another is dropped, and leaves it its witness."""
-    removed, added, earlier = _Places(), _Places(), _Places()
+    """Drop each finding that only restates another, which inherits its witness.
+
+    `declared` comes from the declarations and `found` from the searches, the breaks first. `successors` pairs each
+    removed property with a like one that was added.
+    """
+    removed, added, earlier = _FindingIndex(), _FindingIndex(), _FindingIndex()
     for finding in declared:
-        if finding.rule.startswith("property-"):
-            (removed if finding.rule == "property-removed" else added).add(finding)
-    replaced = {came: gone for gone, came in successors}
-    for came, gone in replaced.items():
-        gone.message += f", and {place(came.where, side)} added in its place"
-    dropped, kept = set(replaced), []
+        if finding.rule == "property-removed":
+            removed.add(finding)
+        elif finding.rule == "property-added":
+            added.add(finding)
+    replaced = {addition: removal for removal, addition in successors}
+    for addition, removal in replaced.items():
+        removal.message += f", and {place(addition.where, side)} added in its place"
+    dropped = set(replaced)
+    kept = []
     for finding in found:
-        arrivals = added.at(finding)
-        causes = removed.at(finding) + [replaced[each] for each in arrivals if each in replaced]
-        if cause := next(iter(causes + [each for each in earlier.at(finding) if _restates(finding, each, side)]), None):
-            _absorb(cause, finding, side)
-        elif finding.bump(side) == "major" or not arrivals:
+        additions = added.at(finding)
+        causes = removed.at(finding) + [replaced[each] for each in additions if each in replaced]
+        causes += [each for each in earlier.at(finding) if _restates(finding, each, side)]
+        if causes:
+            _absorb(causes[0], finding, side)
+        elif finding.bump(side) == "major" or not additions:
             kept.append(finding)
             earlier.add(finding)
-            dropped.update(arrivals)
-            if arrivals and finding.fault and not finding.fault.alternatives:
+            dropped.update(additions)
+            if additions and finding.rejection and not finding.rejection.alternatives:
                 finding.message = finding.message.replace(" is now required", " is new and required", 1)
     return kept + [finding for finding in declared if finding not in dropped]
 
 
 def _restates(finding: LocatedChange, earlier: LocatedChange, side: Side) -> bool:
-    if finding.fault is None or earlier.fault is None:
-        # Doubt about a place adds nothing to a break there, unless it says that the whole list is cut short.
-        return finding.doubt and earlier.bump(side) == "major" and bool(finding.where or earlier.doubt)
+    """Whether a finding says nothing that an earlier one at the same place has not."""
+    if finding.rejection is None or earlier.rejection is None:
+        # An undecided place adds nothing to a break there, unless it says that the whole list is cut short.
+        return finding.undecided and earlier.bump(side) == "major" and bool(finding.where or earlier.undecided)
     if finding.message == earlier.message:
         return True
-    one, other = finding.fault.term, earlier.fault.term
-    if "required" in (one.word, other.word):
+    one, other = finding.rejection.term, earlier.rejection.term
+    if "required" in (one.op, other.op):
         return False
     if finding.rule == earlier.rule and (finding.values or one.arg) == (earlier.values or other.arg):
         return True
     # A changed type takes its limits with it, and a changed list or pattern both loses and gains values.
-    return earlier.retyped or (one.word == other.word and finding.bump(side) != earlier.bump(side))
+    return earlier.retyped or (one.op == other.op and finding.bump(side) != earlier.bump(side))
 
 
 def _absorb(cause: LocatedChange, finding: LocatedChange, side: Side) -> None:
+    """Move a dropped finding's witness, and the values that it lists, to the break that caused it."""
     if cause.bump(side) != "major":
         return
     cause.witness = cause.witness or finding.witness

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from registry_compiler.changes.schemas import Unproved, Witness
-from registry_compiler.changes.schemas.faults import Judge
+from registry_compiler.changes.schemas.canonical_form import encode
 from registry_compiler.changes.schemas.reading import read
+from registry_compiler.changes.schemas.rejections import TermEvaluator
 from registry_compiler.changes.schemas.search import Search
-from registry_compiler.changes.schemas.spelling import encode
 from registry_compiler.changes.schemas.terms import OutOfStepsError, Steps, Undecided, reachable
 from registry_compiler.diagnostics import printable
 from registry_compiler.schema import SchemaError, Validator, compile_schema
@@ -47,10 +47,10 @@ def _search(schemas: list[Any], verdicts: list[bool]) -> Witness | Unproved | No
 
     # The validator cannot be stopped, so it sees a value only after as much work has fitted in the steps.
     for root in roots:
-        Judge({}, steps).holds(root, answer.value)
+        TermEvaluator({}, steps).holds(root, answer.value)
     if [validator.is_valid(answer.value) for validator in validators] == verdicts:
         return Witness(answer.value)
-    opaque = [term.keyword for term in reachable(roots) if term.word == "opaque"]
+    opaque = [term.keyword for term in reachable(roots) if term.op == "opaque"]
     return Unproved(f'"{opaque[0]}" could not be judged' if opaque else "the validator refutes the value found")
 
 

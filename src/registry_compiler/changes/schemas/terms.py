@@ -1,6 +1,6 @@
-"""A schema as a graph of terms that is the same for every dialect, and what can be told of a term at a glance.
+"""A schema as a graph of terms that is the same for every dialect, and the types that the search works with.
 
-| word | arg | parts | holds when |
+| op | arg | parts | holds when |
 |---|---|---|---|
 | schema | | any | every part holds |
 | anyOf, oneOf, not | | branches | as in JSON Schema |
@@ -10,31 +10,32 @@
 | item, items | index | schema | the item at the index, or each from it on, satisfies the schema |
 | contains | count | schema | at least so many items do |
 | property, patternProperty | name, pattern | schema | |
-| additional | (names, patterns, written as `true`) | schema | every other property satisfies it |
+| additional | OtherProperties | schema | every other property satisfies it |
 | opaque | what its meaning depends on | | only the validator can tell |
 
-The other words are JSON Schema's own, with one name for each `required`.
+The other ops are JSON Schema's own keywords. A `required` term names one property.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from registry_compiler.changes.schemas.summaries import TermSummary
 
 # In the order in which a witness is sought. A fraction is a number that is not an integer.
 KINDS = ("string", "integer", "fraction", "boolean", "object", "array", "null")
 ANY_KIND = frozenset(KINDS)
 NUMBERS = frozenset({"integer", "fraction"})
 UNIONS = ("anyOf", "oneOf")
-_APPLIES = {
-    word: frozenset(kinds)
-    for kinds, words in (
-        (NUMBERS, "minimum maximum multipleOf"),
-        ({"string"}, "minLength maxLength pattern"),
-        ({"array"}, "item items contains minItems maxItems uniqueItems"),
-        ({"object"}, "property patternProperty additional required propertyNames minProperties maxProperties"),
-    )
-    for word in words.split()
+# The kinds of value that an op constrains. It holds for a value of any other kind.
+_CONSTRAINED_KINDS = {
+    **dict.fromkeys(("minimum", "maximum", "multipleOf"), NUMBERS),
+    **dict.fromkeys(("minLength", "maxLength", "pattern"), frozenset({"string"})),
+    **dict.fromkeys(("item", "items", "contains", "minItems", "maxItems", "uniqueItems"), frozenset({"array"})),
+    **dict.fromkeys(("property", "patternProperty", "additional", "required"), frozenset({"object"})),
+    **dict.fromkeys(("propertyNames", "minProperties", "maxProperties"), frozenset({"object"})),
 }
 _KIND_OF = {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array", type(None): "null"}
 
@@ -42,22 +43,34 @@ _KIND_OF = {str: "string", int: "integer", bool: "boolean", dict: "object", list
 Scalar = tuple[str, Any]
 
 
+class OtherProperties(NamedTuple):
+    """The `arg` of an `additional` term: it is about the properties that these names and patterns leave over."""
+
+    names: frozenset[str]
+    patterns: tuple[str, ...]
+    written_as_true: bool
+
+
 class Term:
-    """One constraint. Terms with the same `meaning` accept the same values, whichever schema they are from."""
+    """One constraint on a value. The table at the top of this module says what `op`, `arg` and `parts` mean."""
 
-    __slots__ = ("applies", "arg", "keyword", "listed", "meaning", "new", "outline", "parts", "word", "written")
+    __slots__ = ("applies_to", "arg", "class_id", "keyword", "listed", "new", "op", "parts", "summary", "written")
 
-    def __init__(self, word: str, arg: Any = None, parts: Iterable["Term"] = (), keyword: str = "") -> None:
-        self.word = word
+    def __init__(self, op: str, arg: Any = None, parts: Iterable["Term"] = (), keyword: str = "") -> None:
+        self.op = op
         self.arg = arg
         self.parts = tuple(parts)
-        self.keyword = keyword or word
-        self.applies = _APPLIES.get(word, ANY_KIND)
-        self.meaning = -id(self)
-        # Which of the two schemas it is from; None for a term made during the search.
+        # The keyword that the author wrote, for messages.
+        self.keyword = keyword or op
+        self.applies_to = _CONSTRAINED_KINDS.get(op, ANY_KIND)
+        # Terms with one id accept the same values, whichever schema they are from. Negative until it is numbered.
+        self.class_id = -id(self)
+        # Whether it is from the new schema of a comparison; None for a term made during the search.
         self.new: bool | None = None
+        # For a `schema` term, the JSON object that it was read from.
         self.written: dict[str, Any] = {}
-        self.outline: Outline | None = None
+        # Caches of the `summaries` module. `listed_values` is wrapped in a tuple, since None is one of its answers.
+        self.summary: TermSummary | None = None
         self.listed: tuple[frozenset[Scalar] | None] | None = None
 
 
@@ -66,15 +79,19 @@ Claim = tuple[Term, bool]
 
 
 class Found(NamedTuple):
+    """A value that meets the claims."""
+
     value: Any
 
 
 class Undecided(NamedTuple):
+    """No value and no proof: `keyword`, at the path `at` in the value, could not be judged."""
+
     keyword: str
     at: tuple[str | int, ...] = ()
 
 
-# None is a proof that there is no such value.
+# None is a proof that there is no such value, so a true answer means that there may be one.
 Answer = Found | Undecided | None
 Find = Callable[[list[Claim]], Answer]
 
@@ -85,7 +102,7 @@ class OutOfStepsError(Exception):
 
 @dataclass
 class Steps:
-    """Work is counted and never timed, so that every machine gives the same answer."""
+    """A budget of work. It is counted and never timed, so that every machine gives the same answer."""
 
     left: int
 
@@ -101,12 +118,12 @@ def kind_of(value: Any) -> str:
     return _KIND_OF[type(value)]
 
 
-def exact(number: float) -> Fraction:
+def as_written(number: float) -> Fraction:
     """The number as it was written: 0.1 is a tenth."""
     return Fraction(repr(number)) if isinstance(number, float) else Fraction(number)
 
 
-def every(*parts: Term) -> Term:
+def all_of(*parts: Term) -> Term:
     return Term("schema", parts=parts)
 
 
@@ -114,25 +131,27 @@ def of_kind(*kinds: str) -> Term:
     return Term("type", frozenset(kinds))
 
 
-def among(values: Iterable[Any]) -> Term:
+def enum_of(values: Iterable[Any]) -> Term:
     """The term that accepts just these values. Arrays and objects are spelled out, so `enum` holds only scalars."""
-    scalars, shapes = set(), []
+    scalars, containers = set(), []
     for value in values:
         if isinstance(value, dict):
-            members = [Term("property", name, [among([item])]) for name, item in value.items()]
+            members = [Term("property", name, [enum_of([item])]) for name, item in value.items()]
             present = [Term("required", name) for name in value]
-            shapes.append(every(of_kind("object"), Term("maxProperties", len(value)), *present, *members))
+            containers.append(all_of(of_kind("object"), Term("maxProperties", len(value)), *present, *members))
         elif isinstance(value, list):
-            items = [Term("item", index, [among([item])]) for index, item in enumerate(value)]
-            shapes.append(every(of_kind("array"), Term("minItems", len(value)), Term("maxItems", len(value)), *items))
+            items = [Term("item", index, [enum_of([item])]) for index, item in enumerate(value)]
+            containers.append(
+                all_of(of_kind("array"), Term("minItems", len(value)), Term("maxItems", len(value)), *items)
+            )
         else:
             scalars.add((kind_of(value), value))
     listing = Term("enum", frozenset(scalars))
-    return Term("anyOf", parts=[listing, *shapes], keyword="enum") if shapes else listing
+    return Term("anyOf", parts=[listing, *containers], keyword="enum") if containers else listing
 
 
 def reachable(roots: Iterable[Term], parts: Callable[[Term], Iterable[Term]] = lambda term: term.parts) -> list[Term]:
-    """Each term once, nearest first."""
+    """The roots and every term that `parts` leads to from them, each once and the nearest first."""
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for term in found:
@@ -144,100 +163,23 @@ def reachable(roots: Iterable[Term], parts: Callable[[Term], Iterable[Term]] = l
 
 
 def in_place(
-    roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] = lambda term: term.parts, tests: bool = True
+    roots: Iterable[Term], branches: Callable[[Term], Iterable[Term]] = lambda term: term.parts, conditions: bool = True
 ) -> list[Term]:
-    """The terms that describe the same value as `roots`. `branches` chooses among a union's; `tests` are of an `if`."""
+    """The terms that describe the same value as `roots`, rather than one of its properties or items.
+
+    `branches` chooses among a union's branches. `conditions` says whether to include the condition of an `if`.
+    """
 
     def parts(term: Term) -> Iterable[Term]:
-        if term.word in UNIONS:
+        if term.op in UNIONS:
             return () if term.keyword == "enum" else branches(term)
-        if term.word == "if":
-            return term.parts if tests else term.parts[1:]
-        return term.parts if term.word == "schema" else ()
+        if term.op == "if":
+            return term.parts if conditions else term.parts[1:]
+        return term.parts if term.op == "schema" else ()
 
     return reachable(roots, parts)
 
 
 def is_false(term: Term) -> bool:
     """Whether the schema is written as `false`."""
-    return not term.written and [(part.word, part.arg) for part in term.parts] == [("type", frozenset())]
-
-
-@dataclass(frozen=True)
-class Outline:
-    """What every accepted value has in common. `tags` holds the values of the properties that list theirs."""
-
-    kinds: frozenset[str] = ANY_KIND
-    required: frozenset[str] = frozenset()
-    tags: dict[str, frozenset[Scalar]] = field(default_factory=dict)
-
-    def clashes(self, other: "Outline") -> Iterator[str]:
-        """The properties that can have no value under both."""
-        return (name for name, tag in self.tags.items() if name in other.tags and tag.isdisjoint(other.tags[name]))
-
-    def excludes(self, other: "Outline", kind: str) -> bool:
-        """Whether a value of this kind and outline is sure to lack the other."""
-        if kind not in other.kinds:
-            return True
-        return kind == "object" and any(name in self.required or name in other.required for name in self.clashes(other))
-
-
-_ANYTHING = Outline()
-
-
-def outline(term: Term) -> Outline:
-    if term.outline is None:
-        term.outline = _ANYTHING  # what a reference cycle sees
-        term.outline = _outline(term)
-    return term.outline
-
-
-def _outline(term: Term) -> Outline:
-    match term.word:
-        case "type":
-            return Outline(term.arg)
-        case "enum":
-            return Outline(frozenset(kind for kind, _ in term.arg))
-        case "required":
-            return Outline(required=frozenset([term.arg]))
-        case "property" if (values := listed(term.parts[0])) is not None:
-            return Outline(tags={term.arg: values})
-        case "schema":
-            return meet(map(outline, term.parts))
-        case "anyOf" | "oneOf":
-            branches = [outline(part) for part in term.parts]
-            first, *rest = [branch for branch in branches if "object" in branch.kinds] or [_ANYTHING]
-            shared = [name for name in first.tags if all(name in other.tags for other in rest)]
-            return Outline(
-                frozenset().union(*(branch.kinds for branch in branches)),
-                first.required.intersection(*(other.required for other in rest)),
-                {name: first.tags[name].union(*(other.tags[name] for other in rest)) for name in shared},
-            )
-    return _ANYTHING
-
-
-def meet(outlines: Iterable[Outline]) -> Outline:
-    telling = [each for each in outlines if each is not _ANYTHING]
-    if len(telling) < 2:
-        return telling[0] if telling else _ANYTHING
-    tags: dict[str, frozenset[Scalar]] = {}
-    for each in telling:
-        for name, values in each.tags.items():
-            tags[name] = tags[name] & values if name in tags else values
-    kinds = ANY_KIND.intersection(*(each.kinds for each in telling))
-    return Outline(kinds, frozenset().union(*(each.required for each in telling)), tags)
-
-
-def listed(term: Term) -> frozenset[Scalar] | None:
-    """A list that holds every value that the term accepts, if it gives one."""
-    if term.listed is None:
-        term.listed = (term.arg if term.word == "enum" else None,)
-        if term.word == "type" and term.arg <= {"null"}:
-            term.listed = (frozenset((kind, None) for kind in term.arg),)
-        elif term.word in ("schema", *UNIONS):
-            lists = [values for values in map(listed, term.parts) if values is not None]
-            if lists and term.word == "schema":
-                term.listed = (frozenset.intersection(*lists),)
-            elif lists and len(lists) == len(term.parts):
-                term.listed = (frozenset.union(*lists),)
-    return term.listed[0]
+    return not term.written and [(part.op, part.arg) for part in term.parts] == [("type", frozenset())]
