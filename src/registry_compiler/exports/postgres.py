@@ -1,17 +1,25 @@
-"""Bring PostgreSQL tables into line with a verified manifest, in one transaction."""
+"""Brings PostgreSQL tables into line with a verified manifest, in one transaction."""
 
 import hashlib
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 from psycopg.types.json import Jsonb
 
 from registry_compiler.diagnostics import ManifestError, RegistryError
-from registry_compiler.exports.postgres_tables import BINDINGS, EXPORTS, TOOLS, Connection, Table, prepare, required
+from registry_compiler.exports.postgres_tables import (
+    BINDINGS,
+    EXPORTS,
+    TOOLS,
+    Connection,
+    Table,
+    not_null_columns,
+    prepare,
+)
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.manifest import Manifest, ToolRow
 from registry_compiler.runtime.trust import place_of
@@ -30,6 +38,22 @@ _FIXES: dict[type[psycopg.Error], str] = {
 }
 
 
+class _Retirement(NamedTuple):
+    """What becomes of a row that the manifest no longer has: the report's word for it, and the SQL."""
+
+    verb: str
+    statement: str
+
+
+# A row of an earlier system may be the only record of its tool, and other tables may refer to it.
+_DISABLE = _Retirement(
+    "disabled",
+    """UPDATE {table} AS old SET state = 'disabled', state_reason = %(why)s
+        WHERE state::text <> 'disabled' AND {unlisted}""",
+)
+_DELETE = _Retirement("removed", "DELETE FROM {table} AS old WHERE {unlisted}")
+
+
 @dataclass
 class Report:
     """What was done: changes to the tables' definitions, and counts of rows by table and verb."""
@@ -39,6 +63,7 @@ class Report:
 
 
 def export(manifest: Manifest, url: str, now: datetime, *, dry_run: bool = False) -> Report:
+    """Write a manifest to the database at `url`. On any failure nothing is written, and it raises RegistryError."""
     try:
         connection = psycopg.connect(
             libpq_url(url), autocommit=True, client_encoding="UTF8", connect_timeout=CONNECT_SECONDS
@@ -51,7 +76,7 @@ def export(manifest: Manifest, url: str, now: datetime, *, dry_run: bool = False
             connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             connection.execute(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'; SET LOCAL timezone = 'UTC'")
             connection.execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(EXPORTS.name.encode())])
-            return _align(connection, manifest, now)
+            return _write_manifest(connection, manifest, now)
     except psycopg.Error as error:
         # The detail of other errors is the whole row.
         detail = error.diag.message_detail if type(error) in _FIXES else None
@@ -60,38 +85,46 @@ def export(manifest: Manifest, url: str, now: datetime, *, dry_run: bool = False
         raise RegistryError(f"nothing was exported: {cause}", fix) from None
 
 
-def _align(connection: Connection, manifest: Manifest, now: datetime) -> Report:
+def _write_manifest(connection: Connection, manifest: Manifest, now: datetime) -> Report:
     report = Report(prepare(connection))
-    _advance(connection, manifest)
-    tools = [_tool(row, now) for row in manifest.tools]
-    for column in required(connection, TOOLS) & {"endpoint", "command", "state_reason"}:
+    _record_export(connection, manifest)
+
+    tools = [_tool_row(row, now) for row in manifest.tools]
+    # The table of an earlier system may want an empty text where we have none.
+    for column in not_null_columns(connection, TOOLS) & {"endpoint", "command", "state_reason"}:
         for tool in tools:
             tool[column] = tool[column] or ""
-    # A row of an earlier system may be the only record of its tool, and other tables may refer to it.
-    disable = "UPDATE tools AS old SET state = 'disabled', state_reason = %(why)s WHERE state::text <> 'disabled' AND"
-    for table, rows, verb, retire in (
-        (TOOLS, tools, "disabled", disable),
-        (BINDINGS, list(_bindings(manifest)), "removed", "DELETE FROM tool_bindings AS old WHERE"),
-    ):
-        values = {"rows": Jsonb(rows), "environment": manifest.environment, "why": UNLISTED}
-        missing = f"NOT EXISTS (SELECT FROM {_given(table)} WHERE {table.same_key})"
-        retired = connection.execute(f"{retire} environment::text = %(environment)s AND {missing}", values).rowcount
-        updated, added = _upsert(connection, table, values)
-        counts = {"added": added, "updated": updated, verb: retired, "unchanged": len(rows) - added - updated}
-        report.rows[table.name] = counts
+    bindings = list(_binding_rows(manifest))
+
+    report.rows[TOOLS.name] = _sync(connection, TOOLS, tools, manifest.environment, _DISABLE)
+    report.rows[BINDINGS.name] = _sync(connection, BINDINGS, bindings, manifest.environment, _DELETE)
     return report
 
 
-def _advance(connection: Connection, manifest: Manifest) -> None:
+def _sync(
+    connection: Connection, table: Table, rows: list[dict[str, Any]], environment: str, retirement: _Retirement
+) -> dict[str, int]:
+    """Make `rows` the table's rows for one environment, and count what became of them."""
+    values = {"rows": Jsonb(rows), "environment": environment, "why": UNLISTED}
+    is_given = f"EXISTS (SELECT FROM {_given_rows(table)} WHERE {table.same_key})"
+    unlisted = f"environment::text = %(environment)s AND NOT {is_given}"
+    retired = connection.execute(retirement.statement.format(table=table.name, unlisted=unlisted), values).rowcount
+    updated, added = _upsert(connection, table, values)
+    return {"added": added, "updated": updated, retirement.verb: retired, "unchanged": len(rows) - added - updated}
+
+
+def _record_export(connection: Connection, manifest: Manifest) -> None:
     """Record the manifest as the environment's newest, or refuse it."""
     digest = hashlib.sha256(manifest.model_dump_json(exclude_unset=True).encode()).hexdigest()
     query = f"SELECT registry, sequence, issued_at, digest FROM {EXPORTS.name} WHERE environment = %s"
     if last := connection.execute(query, [manifest.environment]).fetchone():
-        held = manifest.model_copy(update={"sequence": last[1], "issued_at": last[2].astimezone(UTC)})
-        position, last_position = (manifest.sequence, manifest.issued_at), last[1:3]
-        if last[0] != manifest.registry:
+        last_registry, last_sequence, last_issued_at, last_digest = last
+        held = manifest.model_copy(update={"sequence": last_sequence, "issued_at": last_issued_at.astimezone(UTC)})
+        position, last_position = (manifest.sequence, manifest.issued_at), (last_sequence, last_issued_at)
+        if last_registry != manifest.registry:
             raise ManifestError(
-                f"the database holds {manifest.environment} of the registry {last[0]!r}, not {manifest.registry!r}",
+                f"the database holds {manifest.environment} of the registry {last_registry!r}, "
+                f"not {manifest.registry!r}",
                 "give each registry a database or schema of its own",
             )
         if position < last_position:
@@ -99,7 +132,7 @@ def _advance(connection: Connection, manifest: Manifest) -> None:
                 f"the manifest ({place_of(manifest)}) is older than the one in the database ({place_of(held)})",
                 "to undo a change, revert it in the registry and publish again",
             )
-        if position == last_position and digest != last[3]:
+        if position == last_position and digest != last_digest:
             raise ManifestError(
                 f"the manifest differs from the one in the database, but has the same position ({place_of(held)})",
                 "publish or build it again, so that it comes later",
@@ -108,18 +141,22 @@ def _advance(connection: Connection, manifest: Manifest) -> None:
     _upsert(connection, EXPORTS, {"rows": Jsonb([header | {"commit": manifest.source.commit, "digest": digest}])})
 
 
-def _tool(row: ToolRow, now: datetime) -> dict[str, Any]:
-    # A reader that took null for false would skip the confirmation that a write needs by default.
-    confirms = any(operation.requires_human_confirmation for operation in row.operations)
-    if not row.operations:
-        confirms = (
-            writes(row.risk_level) if row.requires_human_confirmation is None else row.requires_human_confirmation
-        )
+def _tool_row(row: ToolRow, now: datetime) -> dict[str, Any]:
+    """The row of `tools` for one major of a tool."""
     fields = row.model_dump(mode="json", exclude={"meta": True, "operations": {"__all__": {"meta"}}})
-    return fields | {"state": row.state_at(now), "requires_human_confirmation": confirms}
+    return fields | {"state": row.state_at(now), "requires_human_confirmation": _needs_confirmation(row)}
 
 
-def _bindings(manifest: Manifest) -> Iterator[dict[str, Any]]:
+def _needs_confirmation(row: ToolRow) -> bool:
+    """Whether any call does. A reader that took null for false would skip the one that a write needs by default."""
+    if row.operations:
+        return any(operation.requires_human_confirmation for operation in row.operations)
+    if row.requires_human_confirmation is None:
+        return writes(row.risk_level)
+    return row.requires_human_confirmation
+
+
+def _binding_rows(manifest: Manifest) -> Iterator[dict[str, Any]]:
     ids = {(row.slug, row.major): row.id for row in manifest.tools}
     for row in manifest.bindings:
         yield row.model_dump(mode="json", include=set(BINDINGS.columns)) | {
@@ -130,7 +167,7 @@ def _bindings(manifest: Manifest) -> Iterator[dict[str, Any]]:
         }
 
 
-def _given(table: Table) -> str:
+def _given_rows(table: Table) -> str:
     """The rows to write, in the table's own types, whichever an earlier system chose."""
     return f"jsonb_populate_recordset(NULL::{table.name}, %(rows)s) AS new"
 
@@ -139,8 +176,8 @@ def _upsert(connection: Connection, table: Table, values: dict[str, Any]) -> tup
     """Write the rows that differ, and count those updated and those added."""
     columns = ", ".join(table.columns)
     old, new = (", ".join(f"{side}.{column}" for column in table.columns) for side in ("old", "new"))
-    update = f"""UPDATE {table.name} AS old SET ({columns}) = ({new}) FROM {_given(table)}
+    update = f"""UPDATE {table.name} AS old SET ({columns}) = ({new}) FROM {_given_rows(table)}
         WHERE {table.same_key} AND to_jsonb(ROW({old})) <> to_jsonb(ROW({new}))"""
-    insert = f"""INSERT INTO {table.name} ({columns}) SELECT {new} FROM {_given(table)}
+    insert = f"""INSERT INTO {table.name} ({columns}) SELECT {new} FROM {_given_rows(table)}
         WHERE NOT EXISTS (SELECT FROM {table.name} AS old WHERE {table.same_key})"""
     return connection.execute(update, values).rowcount, connection.execute(insert, values).rowcount

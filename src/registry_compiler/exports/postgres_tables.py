@@ -1,4 +1,4 @@
-"""The tables that `export postgres` keeps, and how to make them or complete those of an earlier system."""
+"""Defines the tables that `export postgres` keeps, and creates them or completes those that are already there."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ class Table:
 
     @property
     def same_key(self) -> str:
+        """The SQL condition under which the rows `old` and `new` are the same row."""
         parts = self.identity or [f"{{}}.{column}" for column in self.primary_key]
         return " AND ".join(f"{part.format('old')} = {part.format('new')}" for part in parts)
 
@@ -129,32 +130,42 @@ def _columns(connection: Connection, table: Table) -> dict[str, bool]:
     return dict(connection.execute(query, [table.name]).fetchall())
 
 
-def required(connection: Connection, table: Table) -> set[str]:
+def not_null_columns(connection: Connection, table: Table) -> set[str]:
     return {name for name, not_null in _columns(connection, table).items() if not_null}
 
 
 def prepare(connection: Connection) -> list[str]:
-    """Make what is missing, and say what. With nothing missing it needs no right to change a table."""
-    done = []
+    """Make what is missing, and return a line for each change. With nothing missing it needs no right to alter."""
+    changes = []
+    created = []
     for table in (EXPORTS, TOOLS, BINDINGS):
-        if present := _columns(connection, table):
-            done += _complete(connection, table, present)
-            continue
-        columns = (
-            f"{name} {kind[:-1] if kind.endswith('?') else kind + ' NOT NULL'}" for name, kind in table.columns.items()
-        )
-        key = ", ".join(table.primary_key)
-        connection.execute(f"CREATE TABLE {table.name} ({', '.join(columns)}, PRIMARY KEY ({key}))")
-        done.append(f"created the table {table.name}")
-    constraints = list(_constrain_tools(connection))
-    return done if f"created the table {TOOLS.name}" in done else done + constraints
+        present = _columns(connection, table)
+        if present:
+            changes += _add_missing_columns(connection, table, present)
+        else:
+            _create(connection, table)
+            created.append(table)
+            changes.append(f"created the table {table.name}")
+    constraint_changes = list(_constrain_tools(connection))
+    return changes if TOOLS in created else changes + constraint_changes
 
 
-def _complete(connection: Connection, table: Table, present: dict[str, bool]) -> list[str]:
+def _create(connection: Connection, table: Table) -> None:
+    definitions = []
+    for name, kind in table.columns.items():
+        nullable = kind.endswith("?")
+        definitions.append(f"{name} {kind.removesuffix('?')}" + ("" if nullable else " NOT NULL"))
+    definitions.append(f"PRIMARY KEY ({', '.join(table.primary_key)})")
+    connection.execute(f"CREATE TABLE {table.name} ({', '.join(definitions)})")
+
+
+def _add_missing_columns(connection: Connection, table: Table, present: dict[str, bool]) -> list[str]:
+    """Complete a table that is already there. An added column may be null, since the old rows have no value for it."""
     missing = [name for name in table.columns if name not in present]
-    if keys := [name for name in missing if name in table.primary_key or f"old.{name}" in table.same_key]:
+    missing_keys = [name for name in missing if name in table.primary_key or f"old.{name}" in table.same_key]
+    if missing_keys:
         raise RegistryError(
-            f"the table {table.name} exists but has no column {listing(keys)}, so it may serve another purpose",
+            f"the table {table.name} exists but has no column {listing(missing_keys)}, so it may serve another purpose",
             "rename it, or export to another schema by adding ?options=-csearch_path%3DNAME to the URL",
         )
     if not missing:
@@ -165,6 +176,7 @@ def _complete(connection: Connection, table: Table, present: dict[str, bool]) ->
 
 
 def _constrain_tools(connection: Connection) -> Iterator[str]:
+    """Give `tools` its indexes and its check, drop the unique ones that are too narrow, and name each change."""
     kept = set()
     for index, constraint, too_narrow in connection.execute(_PRESENT_INDEXES).fetchall():
         if too_narrow:

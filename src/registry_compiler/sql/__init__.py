@@ -1,4 +1,16 @@
-"""The SQL guard: `words` scans, `phrases` reduces, sqlglot parses, `tree` finds what is used, and `guard` judges it."""
+"""The SQL guard: decides whether a PostgreSQL query stays within a policy, without a database.
+
+A query passes through the modules in this order:
+
+    lexer       splits the text into tokens exactly as PostgreSQL does, and disguises each so that it has one reading
+    context     resolves the tokens whose meaning depends on the bracket around them
+    phrases     rewrites PostgreSQL's special syntax into the core of SQL, which sqlglot and PostgreSQL read alike
+    tree        walks sqlglot's tree of that core, and refuses any node that it does not know
+    guard       holds what was found against the policy, and against the built-in lists in `harmless`
+
+`reading` runs the first four, and collects what the query refers to in a `uses.Uses`. `connection` is no part of the
+guard: it holds what the SQL server and the PostgreSQL export share about connecting.
+"""
 
 from registry_compiler.sql.guard import refusal
 

@@ -1,4 +1,7 @@
-"""What to say when PostgreSQL cannot be reached. libpq's own messages may quote the URL, and with it a password."""
+"""Prepares a URL for PostgreSQL, and says why it cannot be reached.
+
+libpq's own messages are never shown, since they may quote the URL, and with it a password.
+"""
 
 import re
 
@@ -20,10 +23,13 @@ _CAUSES = {
 
 
 def libpq_url(url: str) -> str:
-    """A URL as it is pasted, perhaps with SQLAlchemy's name of a driver."""
+    """The URL that libpq accepts for one that was pasted, perhaps with SQLAlchemy's name of a driver."""
     return re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", url.strip())
 
 
 def failure_to_connect(error: Exception) -> str:
-    cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, str(error))), None)
-    return "could not connect to the database" + (f": {cause}" if cause else "")
+    """A sentence that names the cause of a failed connection, and quotes nothing of the error."""
+    for pattern, cause in _CAUSES.items():
+        if re.search(pattern, str(error)):
+            return f"could not connect to the database: {cause}"
+    return "could not connect to the database"

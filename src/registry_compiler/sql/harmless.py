@@ -4,9 +4,9 @@ Left out are those that change anything, wait, run SQL given as text (`query_to_
 name up in the catalog (`regclass`), or tell about the server, the session or its files.
 """
 
-from registry_compiler.sql.lexer import table
+from registry_compiler.sql.lexer import word_set
 
-TYPES = table("""
+TYPES = word_set("""
     bigint bit bool boolean bpchar bytea char character cidr date dec decimal float float4 float8 inet int int2 int4
     int8 integer interval json jsonb jsonpath macaddr macaddr8 money name nchar numeric oid real regconfig smallint text
     time timestamp timestamptz timetz tsquery tsvector uuid varbit varchar xml
@@ -79,9 +79,11 @@ _OTHERS = """
 
 # A type's name can be called as a cast.
 FUNCTIONS = TYPES.union(
-    *map(table, (_SYNTAX, _AGGREGATES, _NUMBERS, _STRINGS, _TIMES, _ARRAYS_AND_RANGES, _JSON, _TEXT_SEARCH, _OTHERS)),
-    (f"{kind}_{name}" for kind in ("json", "jsonb") for name in table(_JSON_AND_JSONB)),
+    *map(
+        word_set, (_SYNTAX, _AGGREGATES, _NUMBERS, _STRINGS, _TIMES, _ARRAYS_AND_RANGES, _JSON, _TEXT_SEARCH, _OTHERS)
+    ),
+    (f"{kind}_{name}" for kind in ("json", "jsonb") for name in word_set(_JSON_AND_JSONB)),
 )
 
 # The columns that these functions give their results. None is also the name of one of PostgreSQL's functions.
-RESULT_COLUMNS = table("key value ordinality lexeme positions weights f1 f2 f3 f4 f5 f6 f7 f8 f9")
+RESULT_COLUMNS = word_set("key value ordinality lexeme positions weights f1 f2 f3 f4 f5 f6 f7 f8 f9")

@@ -1,4 +1,4 @@
-"""What a text uses, which is all that a policy judges."""
+"""What a query refers to, which is all that a policy judges."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ Name = tuple[str, ...]
 
 @dataclass(slots=True)
 class Uses:
+    """Everything in a query that could read, write or run something."""
+
     statements: list[str] = field(default_factory=list)
     """The kind of each statement, outermost first, and of each that it holds."""
     relations: list[Name] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Refuse the calls that only the database can see.
+"""Refuses the calls that only the database can see.
 
 `row.name` calls a function where the row has no such column, and a function or operator in an allowed schema can share
 its name with a harmless one.
@@ -10,7 +10,7 @@ from typing import Any
 from psycopg import AsyncConnection
 
 from registry_compiler.model.sql_policy import SqlProfile
-from registry_compiler.sql.guard import CATALOG, listed, spelled
+from registry_compiler.sql.guard import CATALOG, as_sql, in_allowed_functions
 from registry_compiler.sql.harmless import FUNCTIONS
 from registry_compiler.sql.lexer import NotAllowed
 from registry_compiler.sql.uses import Name, Uses
@@ -34,29 +34,34 @@ _CALLED = re.compile(r":(?:funcid|opfuncid|aggfnoid|winfnoid)\s+(\d+)")
 
 
 async def refuse_hidden_calls(connection: AsyncConnection[Any], text: str, uses: Uses, profile: SqlProfile) -> None:
+    """Raise NotAllowed if the query calls a function, under any guise, that the profile does not allow."""
     names = {
         "calls": list({name[0] for name in uses.functions if len(name) == 1}),
         "fields": list({*uses.columns, *uses.selections, *uses.results}),
     }
-    suspects: dict[int, Name] = {}
-    for oid, schema, name, operator, of_extension in await (await connection.execute(_CANDIDATES, names)).fetchall():
+    disallowed: dict[int, Name] = {}
+    candidates = await connection.execute(_CANDIDATES, names)
+    for oid, schema, name, operator, of_extension in await candidates.fetchall():
         # An extension such as citext gives its types the usual operators and functions.
         harmless = (schema == CATALOG or of_extension) and (operator or name in FUNCTIONS)
-        if not (harmless or operator in profile.allowed_functions or listed((schema, name), profile)):
-            suspects[oid] = (schema, name)
-    if not suspects:
+        if not (harmless or operator in profile.allowed_functions or in_allowed_functions((schema, name), profile)):
+            disallowed[oid] = (schema, name)
+    if not disallowed:
         return
-    called = None if "EXPLAIN" in uses.statements else await _called(connection, text)
-    for oid, function in suspects.items():
+    called = None if "EXPLAIN" in uses.statements else await _called_functions(connection, text)
+    for oid, function in disallowed.items():
         if called is None or oid in called:
             raise NotAllowed(
-                f"the query {'may call' if called is None else 'calls'} the function {spelled(function)}, "
+                f"the query {'may call' if called is None else 'calls'} the function {as_sql(function)}, "
                 "which is not allowed; use only the relations' own columns and PostgreSQL's own functions"
             )
 
 
-async def _called(connection: AsyncConnection[Any], text: str) -> set[int] | None:
-    """The functions in PostgreSQL's own reading of the text, before views are expanded. Nothing is planned or run."""
+async def _called_functions(connection: AsyncConnection[Any], text: str) -> set[int] | None:
+    """The ids of the functions that the query calls before views are expanded, or None if PostgreSQL does not tell.
+
+    They are read from the parse tree that PostgreSQL logs. Nothing is planned or run.
+    """
     trees: list[str] = []
     connection.add_notice_handler(lambda notice: trees.append(notice.message_detail or ""))
     async with connection.transaction(force_rollback=True):

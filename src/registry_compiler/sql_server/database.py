@@ -1,4 +1,4 @@
-"""Run an approved text, unchanged, in a read-only transaction on a connection of its own."""
+"""Runs an approved query, unchanged, in a read-only transaction on a connection of its own."""
 
 import asyncio
 import os
@@ -24,18 +24,20 @@ _SETTINGS = """
 
 
 class QueryFailed(Exception):
-    """A code, and what the caller may be told."""
+    """A query did not run to its end. The message is a code, and what the caller may be told."""
 
 
 async def run(text: str, uses: Uses, profile: SqlProfile) -> dict[str, Any]:
+    """The result of a query that the guard has approved. Raises QueryFailed, or NotAllowed for a hidden call."""
     connection = await _connect(profile)
     try:
         # The database times each statement; this times them together, and ends the wait for one that is silent.
         async with asyncio.timeout(profile.query_timeout_ms / 1000 + 1):
             await connection.set_read_only(True)
-            path = ", ".join(sql.Identifier(name).as_string() for name in profile.allowed_schemas)
+            schemas = [sql.Identifier(name).as_string() for name in profile.allowed_schemas]
+            search_path = ", ".join(["pg_catalog", *schemas, "pg_temp"])
             timeout = min(profile.query_timeout_ms, _LARGEST_INTEGER)
-            await connection.execute(_SETTINGS, [f"pg_catalog, {path + ', ' if path else ''}pg_temp", str(timeout)])
+            await connection.execute(_SETTINGS, [search_path, str(timeout)])
             await refuse_hidden_calls(connection, text, uses, profile)
             return await _fetch(connection, text, uses, profile)
     except (TimeoutError, psycopg.errors.QueryCanceled):
@@ -50,7 +52,8 @@ async def run(text: str, uses: Uses, profile: SqlProfile) -> dict[str, Any]:
 async def _connect(profile: SqlProfile) -> AsyncConnection[Any]:
     if not profile.required_env_var:
         raise QueryFailed(f"UPSTREAM_ERROR: the profile {profile.profile} has no required_env_var to hold its URL")
-    if not (url := libpq_url(os.environ.get(profile.required_env_var, ""))):
+    url = libpq_url(os.environ.get(profile.required_env_var, ""))
+    if not url:
         raise QueryFailed(f"UPSTREAM_ERROR: {profile.required_env_var} is not set where the gateway runs")
     try:
         return await AsyncConnection.connect(
@@ -61,12 +64,14 @@ async def _connect(profile: SqlProfile) -> AsyncConnection[Any]:
 
 
 async def _fetch(connection: AsyncConnection[Any], text: str, uses: Uses, profile: SqlProfile) -> dict[str, Any]:
+    """Stream the rows until the profile's limits are reached."""
     # Both ways use the extended protocol, in which the database itself refuses a second statement.
     if "EXPLAIN" in uses.statements:
         columns, statement = ["QUERY PLAN"], text
     else:
         await connection.execute(f"DECLARE result NO SCROLL CURSOR FOR {text}".encode(), binary=True)
-        columns = [column.name for column in (await connection.execute("FETCH 0 FROM result")).description or ()]
+        no_rows = await connection.execute("FETCH 0 FROM result")
+        columns = [column.name for column in no_rows.description or ()]
         statement = f"FETCH {min(profile.max_rows + 1, _LARGEST_INTEGER)} FROM result"
     result = Result(columns, profile)
     cursor = connection.cursor()

@@ -1,4 +1,4 @@
-"""Rows as JSON, within a profile's limits."""
+"""Turns the rows of a query into JSON, within a profile's limits."""
 
 import json
 import math
@@ -22,10 +22,11 @@ def load_plain_values(adapters: AdaptersMap) -> None:
     for kind in adapters.types:
         if kind.name not in _NATIVE:
             adapters.register_loader(kind.oid, TextLoader)
-    set_json_loads(_json, adapters)
+    set_json_loads(_load_json, adapters)
 
 
-def _json(data: str | bytes) -> Any:
+def _load_json(data: str | bytes) -> Any:
+    """A `json` or `jsonb` value as data, or as its text if it could not be sent on as data."""
     try:
         value = json.loads(data)
         as_json(value).encode()
@@ -54,35 +55,39 @@ def _portable(value: Any, depth: int = 0) -> Any:
 
 
 class Result:
+    """Collects rows until there are too many or they are too large, and then says so in a notice."""
+
     def __init__(self, columns: list[str], profile: SqlProfile) -> None:
         self._columns, self._profile = columns, profile
         self._rows: list[Any] = []
         self._notice = ""
         # The notice must fit too.
-        longest = max(self._too_many(), self._too_large(), key=len)
-        self._size = len(as_json(self._shaped(longest) | {"row_count": profile.max_rows}).encode())
+        longest = max(self._row_limit_notice(), self._size_limit_notice(), key=len)
+        self._size = len(as_json(self._as_object(longest) | {"row_count": profile.max_rows}).encode())
 
     def add(self, row: Sequence[Any]) -> bool:
         """Keep a row if it fits, and say whether it did."""
         values = _portable(row)
         self._size += len(as_json(values).encode()) + 1
         if len(self._rows) == self._profile.max_rows:
-            self._notice = self._too_many()
+            self._notice = self._row_limit_notice()
         elif self._size > self._profile.response_size_limit_bytes:
-            self._notice = self._too_large()
+            self._notice = self._size_limit_notice()
         else:
             self._rows.append(values)
         return not self._notice
 
     def finished(self) -> dict[str, Any]:
-        return self._shaped(self._notice)
+        return self._as_object(self._notice)
 
-    def _shaped(self, notice: str) -> dict[str, Any]:
-        head = {"row_count": len(self._rows), "truncated": bool(notice)} | ({"notice": notice} if notice else {})
+    def _as_object(self, notice: str) -> dict[str, Any]:
+        head: dict[str, Any] = {"row_count": len(self._rows), "truncated": bool(notice)}
+        if notice:
+            head["notice"] = notice
         return head | {"columns": self._columns, "rows": self._rows}
 
-    def _too_many(self) -> str:
+    def _row_limit_notice(self) -> str:
         return f"cut at {self._profile.max_rows} rows; filter, aggregate, or page with ORDER BY and OFFSET"
 
-    def _too_large(self) -> str:
+    def _size_limit_notice(self) -> str:
         return f"cut at {self._profile.response_size_limit_bytes} bytes; select fewer or shorter columns"

@@ -1,4 +1,4 @@
-"""The MCP side: one tool, whose policy comes with each call."""
+"""Serves the one MCP tool, `query`. The policy comes with each call."""
 
 import asyncio
 from collections.abc import Mapping
@@ -49,6 +49,7 @@ def _policy(meta: Mapping[str, Any]) -> SqlPolicy:
 
 
 async def _query(arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Check a call's query against the call's policy, and run it."""
     policy = _policy(meta)
     [profile] = policy.profiles
     if arguments.get("profile") not in (None, profile.profile):
@@ -56,8 +57,9 @@ async def _query(arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[
     text = arguments.get(policy.argument)
     if not isinstance(text, str):
         raise NotAllowed(f"the argument {policy.argument!r} must be a string of SQL")
+    uses = approve(text, policy, profile)
     # The database wraps the text in a statement of its own, where a leading semicolon could not stand.
-    return await run(text.lstrip("; \t\r\n"), approve(text, policy, profile), profile)
+    return await run(text.lstrip("; \t\r\n"), uses, profile)
 
 
 def _error(text: str) -> types.CallToolResult:
