@@ -1,6 +1,7 @@
 """One call to mcp-server-time over stdio: directly, through the gateway, and through fastmcp's bare proxy.
 
-The gateway checks a scope and the arguments, counts the call against a rate limit, and audits it with its arguments.
+The gateway checks a scope and the arguments, counts the call against a rate limit, audits it with its arguments,
+logs it and counts it in its metrics.
 The peers are installed from PyPI into a temporary environment, unless PEERS_VENV names one that has them.
 """
 
@@ -64,7 +65,9 @@ def gateway(folder: Path, server: str) -> list[str]:
         (folder / "registry" / name).parent.mkdir(parents=True)
         (folder / "registry" / name).write_text(text)
     subprocess.run([PROGRAM, "build"], cwd=folder, check=True, capture_output=True)
-    files = "--manifest dist/prod.manifest.json --key dist/dev-key.pub --store store.db --state-dir state"
+    files = (
+        "--manifest dist/prod.manifest.json --key dist/dev-key.pub --store store.db --state-dir state --metrics-port 0"
+    )
     return [PROGRAM, "serve", "--env=prod", "--org=acme", "--scope=time.read", *files.split()]
 
 

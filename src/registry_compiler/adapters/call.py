@@ -137,7 +137,7 @@ class Target:
     def _secret_source(self) -> str | None:
         if self.credential is None:
             return self.auth.file or self.auth.env
-        return self.credential.env
+        return self.credential.file or self.credential.env
 
     def secret_sources(self) -> set[str]:
         """The names of the variables, and the paths of the files, that its calls read."""

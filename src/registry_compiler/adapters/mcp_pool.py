@@ -10,10 +10,11 @@ from mcp import Client
 from mcp.types import CallToolResult
 
 from registry_compiler.adapters.call import Call, CallError, Fault, Target
-from registry_compiler.adapters.context import call_headers, mcp_call_headers
+from registry_compiler.adapters.context import call_headers, caller_meta, mcp_call_headers
 from registry_compiler.adapters.mcp_client import as_call_error, connect
 from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.model.sql_policy import META_KEY
+from registry_compiler.model.tool import ToolFields
 
 MAX_CONNECTIONS = 256
 IDLE_SECONDS = 600
@@ -50,6 +51,7 @@ class McpPool:
         self._tasks = tasks
         # Least recently used first.
         self._open: dict[tuple[object, ...], _Connection] = {}
+        self._wirings: dict[int, tuple[ToolFields[Any], str]] = {}
 
     async def run(self, call: Call) -> CallToolResult:
         connection = self._connection(call.target)
@@ -87,10 +89,8 @@ class McpPool:
 
     def _connection(self, target: Target) -> _Connection:
         credential = target.credential.id if target.credential else None
-        key = (
-            *(target.org, credential, target.tool.model_dump_json(include=_WIRING)),
-            *(tuple(target.parameters.items()), tuple(target.variables().items())),
-        )
+        owner = (target.org, target.caller if target.tool.connection_per_caller else None, credential)
+        key = (owner, self._wiring_of(target.tool), tuple(target.parameters.items()), tuple(target.variables().items()))
         connection = self._open.pop(key, None)
         if connection is None or connection.retired or connection.scope.cancel_called:
             self._make_room()
@@ -98,6 +98,14 @@ class McpPool:
             self._tasks.start_soon(self._hold, key, connection)
         self._open[key] = connection
         return connection
+
+    def _wiring_of(self, tool: ToolFields[Any]) -> str:
+        """Remembered for each row, which is kept with it so that its id stays its own."""
+        if id(tool) not in self._wirings:
+            if len(self._wirings) >= MAX_CONNECTIONS:
+                self._wirings.clear()
+            self._wirings[id(tool)] = tool, tool.model_dump_json(include=_WIRING)
+        return self._wirings[id(tool)][1]
 
     def _make_room(self) -> None:
         if len(self._open) < MAX_CONNECTIONS:
@@ -131,7 +139,7 @@ class McpPool:
 async def _call_tool(client: Client, call: Call, secrets: Secrets) -> CallToolResult:
     """Send one request. `secrets` are those that the server has been given."""
     target = call.target
-    meta: Any = {}
+    meta: Any = caller_meta(target)
     if target.sql_policy:
         meta[META_KEY] = target.sql_policy.model_dump(mode="json")
 

@@ -13,6 +13,7 @@ import anyio
 from anyio.abc import Process
 
 from registry_compiler.adapters.call import CallError, Fault, Target
+from registry_compiler.adapters.context import caller_variables
 from registry_compiler.adapters.sandbox import confine
 
 INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR")
@@ -36,7 +37,7 @@ async def spawn(target: Target, arguments: Sequence[str] = (), *, stdin: bool = 
     config, command = target.config, target.tool.command or ""
     inherited = INHERITED + INHERITED_ON_WINDOWS if sys.platform == "win32" else INHERITED
     env = {name: os.environ[name] for name in inherited if name in os.environ}
-    env |= config.env | target.variables()
+    env |= config.env | target.variables() | caller_variables(target)
     cwd = Path(config.cwd or ".").expanduser().absolute()
     if not cwd.is_dir():
         raise CallError(Fault.UPSTREAM_ERROR, f"the command's folder {cwd} does not exist")

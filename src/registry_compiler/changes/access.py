@@ -61,7 +61,8 @@ def credential_changes(old: Mapping[str, Credential], new: Mapping[str, Credenti
             yield _change("credential-removed", f"the {old[id].integrationType} credential is gone", "narrowed")
         elif old.get(id) != (credential := new[id]):
             nango = credential.nango and f"the Nango connection {credential.nango.connectionId}"
-            source = credential.env or nango or "the host application"
+            file = credential.file and f"the file {credential.file}"
+            source = credential.env or file or nango or "the host application"
             rule, verb = ("credential-changed", "now comes") if id in old else ("credential-added", "is new, and comes")
             yield _change(rule, f"the {credential.integrationType} credential {verb} from {source}", "widened")
 

@@ -49,6 +49,10 @@ def _field(field: str, old: Any, new: Any) -> Iterator[Change]:
             yield _wired(f"no longer receives {listing(removed)}")
     elif field == "parameters":
         yield from _parameters(old, new)
+    elif field == "receives_caller":
+        yield _wired("is now told who calls" if new else "is no longer told who calls", widens=new)
+    elif field == "connection_per_caller":
+        yield _wired("each caller now has its own connection" if new else "callers now share a connection", widens=old)
     elif field in ("type", "transport", "timeout_ms"):
         yield _wired(f"{field} changed from {old} to {new}")
     else:

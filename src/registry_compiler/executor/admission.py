@@ -50,6 +50,9 @@ class Admission:
             dry_run=limiter is None,
             limiter=limiter,
         )
+        if exchange.decision.arguments is not None:
+            # From here on the call is what was judged, with whatever a model's API did to its arguments undone.
+            exchange.arguments = exchange.decision.arguments
         return exchange.decision
 
     def new_record(self, exchange: Exchange) -> Record:
@@ -143,6 +146,8 @@ def _enter(
             parking.use(database, request.id)
             if call.body is None:
                 call.id = str(uuid.uuid5(_KEY_NAMESPACE, request.id + petition.digests.call))
+        if call.target.tool.idempotency_header and call.is_write:
+            record.details["idempotency_key"] = call.id
         audit.add(database, record)
     return _Answer(True, request)
 

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from registry_compiler.diagnostics import printable
 from registry_compiler.executor.exchange import STARTED
-from registry_compiler.executor.store import Store
+from registry_compiler.executor.store import Store, driver_of
 from registry_compiler.executor.tables import audit
 from registry_compiler.model.base import format_time
 from registry_compiler.model.guardrails import AuditPolicy
@@ -20,7 +20,8 @@ from registry_compiler.model.tool import slug_of
 
 # A record can hold megabytes of arguments and results, and one page is in memory at a time.
 _PAGE = 100
-_INSERT = audit.insert()
+_COLUMNS = [column.name for column in audit.columns if column.name != "id"]
+_INSERT = f"INSERT INTO {audit.name} ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,10 @@ class Record:
 
 
 def add(database: sa.Connection, record: Record) -> None:
-    key = database.execute(_INSERT, record.columns()).inserted_primary_key
-    assert key is not None
-    record.id = int(key[0])
+    if driver := driver_of(database):
+        record.id = driver.execute(_INSERT, record.columns()).lastrowid
+    else:
+        record.id = database.execute(audit.insert().returning(audit.c.id), record.columns()).scalar_one()
 
 
 def complete(database: sa.Connection, record: Record) -> bool:

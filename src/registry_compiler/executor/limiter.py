@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from registry_compiler.executor.store import hold
+from registry_compiler.executor.store import driver_of, hold
 from registry_compiler.executor.tables import rate_calls
 from registry_compiler.runtime.limiter import WINDOW_SECONDS
 
 # The call that must leave the window before another fits in it.
 _BLOCKING = (
-    sa.select(rate_calls.c.expires_at)
-    .where(rate_calls.c.key == sa.bindparam("key"), rate_calls.c.expires_at > sa.bindparam("now"))
-    .order_by(rate_calls.c.expires_at.desc())
-    .offset(sa.bindparam("skip"))
-    .limit(1)
+    f"SELECT expires_at FROM {rate_calls.name} WHERE key = :key AND expires_at > :now "
+    "ORDER BY expires_at DESC LIMIT 1 OFFSET :skip"
 )
-_COUNT = rate_calls.insert()
+_COUNT = f"INSERT INTO {rate_calls.name} (key, expires_at) VALUES (:key, :expires_at)"
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,10 @@ class RateClaim:
     def take(self, database: sa.Connection) -> float:
         """Count the call and return 0, or return the seconds until it would be counted."""
         hold(database, self.key)
-        if ends := database.scalar(_BLOCKING, {"key": self.key, "now": self.moment, "skip": self.limit - 1}):
-            return float(ends - self.moment)
-        database.execute(_COUNT, {"key": self.key, "expires_at": self.moment + WINDOW_SECONDS})
+        window = {"key": self.key, "now": self.moment, "skip": self.limit - 1}
+        if blocking := _execute(database, _BLOCKING, window).fetchall():
+            return float(blocking[0][0] - self.moment)
+        _execute(database, _COUNT, {"key": self.key, "expires_at": self.moment + WINDOW_SECONDS})
         return 0
 
 
@@ -50,3 +49,8 @@ class DeferredLimiter:
     def take(self, key: str, limit: int, now: datetime) -> float:
         self.claim = RateClaim(key, limit, now.timestamp())
         return self.wait
+
+
+def _execute(database: sa.Connection, sql: str, values: dict[str, Any]) -> Any:
+    driver = driver_of(database)
+    return driver.execute(sql, values) if driver else database.execute(sa.text(sql), values)

@@ -17,7 +17,7 @@ class Result:
     """`OK`, or the code of a refusal or a failure."""
     content: list[dict[str, Any]] = field(repr=False)
     """What the model should see, as MCP content blocks."""
-    structured: dict[str, Any] | None = field(default=None, repr=False)
+    structured: Any = field(default=None, repr=False)
     """The structured content, if the tool gave any."""
     request_id: str | None = None
     """The approval request that the call waits for, or ran under."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -34,6 +35,12 @@ def hold(database: sa.Connection, lock: str) -> None:
     """Keep other transactions that ask for this lock waiting, in any process. SQLite has one writer anyway."""
     if database.dialect.name == "postgresql":
         database.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(lock.encode()))))
+
+
+def driver_of(database: sa.Connection) -> sqlite3.Connection | None:
+    """SQLite's own connection, for the statements that every call runs: SQLAlchemy would take four times as long."""
+    driver = database.connection.driver_connection
+    return driver if isinstance(driver, sqlite3.Connection) else None
 
 
 class Store:
@@ -73,12 +80,15 @@ class Store:
     def transaction(self, *, writes: bool = True, durable: bool = True) -> Iterator[sa.Connection]:
         """For code that may block. Raises StoreError."""
         try:
-            with self._engine.connect() as database, self._begun(database, writes, durable):
+            with self._engine.connect() as database, database.begin():
+                if writes and not self._is_postgres:
+                    database.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    database.exec_driver_sql("BEGIN IMMEDIATE")
                 yield database
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, sqlite3.Error) as error:
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             failure = StoreError(f"the store {self.name} failed: {cause}", "check --store and its database")
-            if isinstance(error, OperationalError):
+            if isinstance(error, OperationalError | sqlite3.OperationalError):
                 self._last_failure, self._failed_at = failure, time.monotonic()
             raise failure from None
         if writes:
@@ -88,10 +98,8 @@ class Store:
         """Do `work` as one transaction. It may be tried twice, so it changes nothing but the database."""
         if not (self._is_postgres or durable or self.is_failing):
             # SQLite commits in less time than a thread takes to wake, when it need wait for no lock and no disk.
-            with suppress(SQLAlchemyError):
-                database = self._impatient_connection()
-                with self._begun(database, writes, durable):
-                    return work(database)
+            with suppress(SQLAlchemyError, sqlite3.Error):
+                return self._run_at_once(work)
         in_turn = partial(self._run_in_turn, work, writes, durable, time.monotonic())
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_turn)
 
@@ -103,20 +111,16 @@ class Store:
         with self.transaction(writes=writes, durable=durable) as database:
             return work(database)
 
-    def _impatient_connection(self) -> sa.Connection:
+    def _run_at_once(self, work: Work[T]) -> T:
         if self._impatient is None:
-            self._impatient = databases.sqlite_engine(self._path, waits=False).connect()
-        return self._impatient
-
-    @contextmanager
-    def _begun(self, database: sa.Connection, writes: bool, durable: bool) -> Iterator[None]:
-        with database.begin():
-            if writes and not self._is_postgres:
-                if database.info.get("durable") != durable:
-                    database.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    database.info["durable"] = durable
-                database.exec_driver_sql("BEGIN IMMEDIATE")
-            yield
+            connection = databases.sqlite_engine(self._path, waits=False).connect()
+            connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
+            self._impatient = connection
+        driver = driver_of(self._impatient)
+        assert driver
+        with driver:
+            driver.execute("BEGIN IMMEDIATE")
+            return work(self._impatient)
 
     def _check_version(self, create: bool) -> None:
         with self.transaction(writes=create) as database:

@@ -22,7 +22,7 @@ from registry_compiler.gateway.list_changes import ListChanges
 from registry_compiler.gateway.tokens import caller_of
 from registry_compiler.gateway.tracing import callers_trace
 from registry_compiler.runtime import Code
-from registry_compiler.runtime.offer import META, offer_of
+from registry_compiler.runtime.offer import META, offer_of, takes_any_result
 
 MAX_CLIENTS = 10_000
 
@@ -78,7 +78,7 @@ class McpServer(Server[Any]):
         if self.options.step_up:
             caller = replace(caller, scopes=caller.scopes | self.inventory.scopes)
         offers = await anyio.to_thread.run_sync(self.pipeline.offers, caller)
-        tools = [offer.as_mcp() for offer in offers]
+        tools = [offer.as_mcp(protocol_version=context.protocol_version) for offer in offers]
         return ListToolsResult.model_validate({"tools": tools, "cacheScope": "private", "ttlMs": 0})
 
     def _schema_for_headers(self, name: str) -> Any:
@@ -110,7 +110,7 @@ class McpServer(Server[Any]):
                     return question
             except StoreError:
                 await self.pipeline.refuse(exchange, STORE_UNAVAILABLE)
-        return _answer(exchange)
+        return _answer(exchange, context.protocol_version)
 
     def _exchange(self, context: ServerRequestContext, params: CallToolRequestParams) -> Exchange:
         caller = self._caller_of(context)
@@ -125,9 +125,11 @@ class McpServer(Server[Any]):
         return exchange
 
 
-def _answer(exchange: Exchange) -> CallToolResult:
+def _answer(exchange: Exchange, protocol_version: str) -> CallToolResult:
     facts, answer = exchange.facts(), exchange.answer()
     if exchange.decision is not None:
         facts |= {"version": exchange.decision.version, "deprecation": exchange.decision.deprecation}
     answer.meta = (answer.meta or {}) | {META + name: value for name, value in facts.items() if value}
+    if not (isinstance(answer.structured_content, dict) or takes_any_result(protocol_version)):
+        answer.structured_content = None  # the text holds the same
     return answer

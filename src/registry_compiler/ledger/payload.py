@@ -122,7 +122,8 @@ def _fields(tool: Tool, own: Tool, entry: ToolHistory | None, digest: str | None
     if own.requires_human_confirmation is not None:
         declared["requires_human_confirmation"] = own.requires_human_confirmation
     asks = {operation["requires_human_confirmation"] for operation in operations} or {tool.confirms(tool.risk_level)}
-    return {name: getattr(tool, name) for name in _SHARED} | {
+    used = [name for name in _SHARED if name not in _SPARSE_IN_TOOL or getattr(tool, name)]
+    return {name: getattr(tool, name) for name in used} | {
         "operations": operations,
         "requires_human_confirmation": asks.pop() if len(asks) == 1 else None,
         "sql_policy": tool.config.sql_policy(),
@@ -132,6 +133,7 @@ def _fields(tool: Tool, own: Tool, entry: ToolHistory | None, digest: str | None
 
 
 _SPARSE = frozenset(name for name, field in Operation.model_fields.items() if field.exclude_if)
+_SPARSE_IN_TOOL = frozenset(name for name, field in ToolFields.model_fields.items() if field.exclude_if)
 
 
 def _scrubbed(tool: Tool) -> Tool:

@@ -21,6 +21,7 @@ from registry_compiler.model.base import (
     optional,
 )
 from registry_compiler.model.guardrails import Risk, lower_limit, writes
+from registry_compiler.model.wiring import SecretFile
 
 AccessClass = Literal["read", "write"]
 Slug = Annotated[
@@ -150,6 +151,8 @@ class CredentialFields(Model):
     """The service that it opens. An organisation has one credential for each, in each environment."""
     env: Variable | None = optional()
     """The variable that holds the secret."""
+    file: SecretFile | None = optional()
+    """The file that holds the secret. It is read at each call, so that rotating it needs no restart."""
     nango: NangoConnection | None = optional()
     """The Nango connection that holds the secret."""
 

@@ -12,7 +12,8 @@ def _classed(**names: str) -> dict[str, str]:
 
 TOOL = _classed(
     contract="technical_name operations breaking_changes",
-    wiring="type transport endpoint command config parameters required_env_vars timeout_ms retry_policy",
+    wiring="type transport endpoint command config parameters required_env_vars timeout_ms retry_policy "
+    "idempotency_header receives_caller connection_per_caller",
     guardrail="required_scopes risk_level requires_human_confirmation disabled_operations audit_policy "
     "network_restrictions filesystem_restrictions execution_restrictions",
     text="visible_name description owner",

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import not_
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -34,7 +35,7 @@ from registry_compiler.model.guardrails import (
     Risk,
     writes,
 )
-from registry_compiler.model.http import HttpRequest
+from registry_compiler.model.http import HeaderName, HttpRequest
 from registry_compiler.model.wiring import Config, Parameter, RetryPolicy, Url
 
 ToolType = Literal["mcp_http", "mcp_stdio", "cli", "http_api", "webhook_in", "webhook_out"]
@@ -147,6 +148,12 @@ class ToolFields(Model, Generic[Op]):
     """How long a call may take, in milliseconds."""
     retry_policy: RetryPolicy = Field(default_factory=RetryPolicy)
     """How a failed call is repeated. One attempt by default."""
+    idempotency_header: HeaderName | None = optional()
+    """The header in which each write carries a key, which stays the same when that call is sent again."""
+    receives_caller: bool = Field(default=False, exclude_if=not_)
+    """Tell the tool the caller and the organisation of each call."""
+    connection_per_caller: bool = Field(default=False, exclude_if=not_)
+    """For an MCP server that keeps state: give each caller a connection of its own, not one for the organisation."""
     audit_policy: AuditPolicy = Field(default_factory=AuditPolicy)
     """What is recorded. By default calls are, and their contents are not."""
     requires_human_confirmation: bool | None = None

@@ -56,6 +56,8 @@ def terms_of(binding: BindingRow) -> str:
 def _secret_of(credential: CredentialRow) -> str:
     if credential.nango:
         return f"Nango connection {credential.nango.providerConfigKey}/{credential.nango.connectionId}"
+    if credential.file:
+        return f"file {credential.file}"
     return f"variable {credential.env}" if credential.env else "resolved by the host application"
 
 

@@ -110,6 +110,9 @@ def incomplete_auth(tool: Tool) -> Iterator[Finding]:
         elif given and transport == "oauth" and not auth.token_url:
             fix = "add token_url, where the client's id and secret are exchanged for a token"
             yield Finding(f"{given[0]} needs a token_url", ("config", "auth", given[0]), fix, on_key=True)
+    if auth.file and not auth.env and tool.type in COMMAND_TYPES:
+        fix = "add env, the variable in which the command receives the file's secret"
+        yield Finding("the command would never see this secret", ("config", "auth", "file"), fix, on_key=True)
     if auth.header and auth.query:
         yield Finding("a key goes in a header or the query, not both", ("config", "auth", "query"), "delete one")
 
@@ -119,6 +122,10 @@ def unused_wiring(tool: Tool) -> Iterator[Finding]:
     """The adapter for this type of tool does not read the field, or does not expand a variable in it."""
     keys = ("headers",) if tool.type in COMMAND_TYPES else ("args", "env", "cwd")
     unused: list[KeyPath] = [("config", key) for key in keys if getattr(tool.config, key)]
+    if tool.idempotency_header and tool.type in COMMAND_TYPES:
+        unused.append(("idempotency_header",))
+    if tool.connection_per_caller and tool.type not in ("mcp_stdio", "mcp_http"):
+        unused.append(("connection_per_caller",))
     for index, operation in enumerate(tool.operations):
         for key, reader in ("http", "http_api"), ("args", "cli"):
             unused += [("operations", index, key)] if getattr(operation, key) and tool.type != reader else []

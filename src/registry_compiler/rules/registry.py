@@ -135,8 +135,9 @@ def shared_credential_id(credential: Credential, org: str, owners: dict[str, str
 @rule("ambiguous-credential", Severity.ERROR)
 def ambiguous_credential(credential: Credential) -> Iterator[Finding]:
     """A secret is found in one place."""
-    if credential.env and credential.nango:
-        yield Finding("this credential has both env and nango", ("nango",), "keep one of the two", on_key=True)
+    places = [field for field in ("env", "file", "nango") if getattr(credential, field)]
+    for other in places[1:]:
+        yield Finding(f"this credential has both {places[0]} and {other}", (other,), "keep one of the two", on_key=True)
 
 
 @tools.secret_in_file.also
