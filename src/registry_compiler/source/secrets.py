@@ -13,10 +13,14 @@ from registry_compiler.schema import subschemas
 
 MASK = "********"
 
+# Lower-case words and short numbers, as in the name sk-telecom-enterprise-2. A key has a long run of mixed characters.
+_WORD = r"(?:[a-z]{1,20}|[a-z0-9]{1,4})(?![A-Za-z0-9])"
+_HYPHENATED_WORDS = rf"(?>{_WORD})(?>[-_]{_WORD}){{1,15}}(?![\w-])"
 # Tokens whose issuers give them a recognisable form.
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}"
-    r"|sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}|shp(?:at|ss|ca|pa)_\w{16,}|whsec_[\w+/=]{16,}"
+    rf"|sk-(?=[\w-]{{0,200}}[0-9A-Z])(?!{_HYPHENATED_WORDS})[\w-]{{16,}}"
+    r"|[sr]k_(?:live|test)_\w{10,}|shp(?:at|ss|ca|pa)_\w{16,}|whsec_[\w+/=]{16,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:hf|npm|ntn)_[A-Za-z0-9]{30,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w+/= -]*)"
     r"|(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w+|(?<=discord\.com/api/webhooks/)\d+/[\w-]+"
