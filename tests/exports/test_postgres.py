@@ -8,6 +8,7 @@ import pytest
 from support import PROGRAM, ROOT, run
 from support.postgres import postgres_url  # noqa: F401
 from support.publisher import CREDENTIAL, OTHER_KEY, START, Publisher, binding_row, day, op, tool_row
+from support.released_code import released
 
 psycopg = pytest.importorskip("psycopg")
 PAGE = (ROOT / "docs" / "postgres-export.md").read_text(encoding="utf-8")
@@ -34,8 +35,8 @@ EARLIER = """
 """
 
 
-def documented(language):
-    return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
+def documented(language, index=0):
+    return re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[index]
 
 
 def row(name="orders-api", version="1.0.0", environment="prod", **fields):
@@ -53,6 +54,11 @@ class Database:
     def export(self, *rows, options=(), now=1, **fields):
         self.publisher.publish(*rows, **fields)
         return run(*self.arguments(now), *options, env={"REGISTRY_DATABASE_URL": self.url})
+
+    def export_as_released(self, *rows, **fields):
+        self.publisher.publish(*rows, **fields)
+        manifest = released("runtime.loading").read_manifest(self.publisher.path, [self.publisher.key], now=START)
+        released("exports.postgres").export(manifest, self.url, START)
 
     def ask(self, query):
         with psycopg.connect(self.url, autocommit=True) as connection:
@@ -236,3 +242,83 @@ def test_the_url_is_never_shown(database, spoil, cause):
     result = database.export()
     assert result.exit_code == 2 and f"could not connect to the database: {cause}" in result.stderr
     assert "hunter2" not in result.output
+
+
+ONLY_ACME = {"search": {"q": {"const": "acme"}}}
+TERMS = {
+    "expires": {"expires": day(5)},
+    "expired": {"expires": day(0)},
+    "deniedOps": {"constraints": {"deniedOps": ["search"]}},
+    "arguments": {"constraints": {"arguments": ONLY_ACME}},
+    "unless": {"approval": {"unless": ONLY_ACME}},
+}
+
+
+def test_further_terms_and_organisations_are_exported_whole(database):
+    limits = {"deniedOps": ["cancel"], "arguments": ONLY_ACME, "rateLimitPerHour": 5}
+    bindings = [
+        binding_row(expires=day(0)),
+        binding_row(access="write", constraints=limits, approval={"unless": ONLY_ACME}, meta={"reason": "OPS-1"}),
+        binding_row(org="globex", meta={"reason": "A trial"}),
+    ]
+    result = database.export(None, bindings, orgs=[{"name": "acme", "labels": {"plan": "pro"}}, {"name": "globex"}])
+    assert "note: tool_bindings leaves out 2 of 3 bindings" in result.stdout
+    query = "SELECT expires_at, approval, approval_unless, reason FROM tool_bindings_full ORDER BY org, access_class"
+    assert database.ask(query) == [
+        (START, "expert", None, None),
+        (None, "expert", ONLY_ACME, "OPS-1"),
+        (None, "expert", None, "A trial"),
+    ]
+    at_a_fixed_time = documented("sql", 1).replace("now()", f"'{day(1)}'")
+    assert database.ask(at_a_fixed_time) == [("orders-api", "write", limits, "OPS-1")]
+    assert database.ask("SELECT org FROM tool_bindings") == [("globex",)]
+    assert database.ask("SELECT org, labels FROM tool_orgs ORDER BY org") == [("acme", {"plan": "pro"}), ("globex", {})]
+    database.export(None, bindings, orgs=[{"name": "acme", "labels": {"plan": "free"}}], sequence=2)
+    assert database.ask("SELECT org, labels FROM tool_orgs") == [("acme", {"plan": "free"})]
+
+
+def test_a_reader_of_the_basic_table_never_sees_more_than_the_runtime_gives(database):
+    forms = {"plain": {}} | TERMS
+    pairs = [(read, write) for read in forms for write in forms]
+    bindings = [binding_row(org=f"{read}-{write}", **forms[read]) for read, write in pairs]
+    bindings += [binding_row(org=f"{read}-{write}", access="write", **forms[write]) for read, write in pairs]
+    database.export(None, [binding_row(org=row["org"], access=row["accessClass"]) for row in bindings])
+    assert database.export(None, bindings, sequence=2).exit_code == 0
+
+    seen = database.ask("SELECT org, access_class FROM tool_bindings")
+    assert set(seen) == {("plain-plain", "write"), *((f"plain-{write}", "read") for write in forms)}
+    assert database.ask("SELECT count(*) FROM tool_bindings_full") == [(len(bindings),)]
+    registry = database.publisher.load()
+    database.publisher.wait(days=10)
+    for org, access_class in seen:
+        operation = "search" if access_class == "read" else "cancel"
+        assert registry.authorize(org, "orders-api", operation, {"q": "x"}, approved=access_class == "write").allowed
+
+
+def test_the_released_versions_tables_are_upgraded_in_place_by_the_same_manifest(database):
+    limits = {"allowedOps": ["search"], "rateLimitPerHour": 5}
+    rows = None, [binding_row(credentialRef=CREDENTIAL, constraints=limits, pinned_major=1, approval="none")]
+    database.export_as_released(*rows, orgs=[{"name": "acme"}])
+    stamps = "SELECT xmin::text FROM tools UNION ALL SELECT xmin::text FROM tool_bindings"
+    before = database.ask(stamps)
+    result = database.export(*rows, orgs=[{"name": "acme"}])
+    assert result.stdout.splitlines()[1:3] == [
+        "  created the table tool_bindings_full",
+        "  created the table tool_orgs",
+    ]
+    assert database.ask(stamps) == before
+    assert database.ask("SELECT constraints FROM tool_bindings_full JOIN tool_orgs USING (org)") == [(limits,)]
+    assert "has the same position" in database.export(*rows, orgs=[{"name": "globex"}]).stderr
+
+
+def test_a_role_that_cannot_upgrade_the_tables_still_withdraws_access(database):
+    database.export_as_released()
+    role = f"writer_{uuid.uuid4().hex}"
+    database.ask(
+        f"""REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE {role} LOGIN;
+        GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"""
+    )
+    database.url += f"&user={role}"
+    result = database.export(None, [binding_row(**TERMS["deniedOps"])], sequence=2)
+    assert result.exit_code == 0 and "note: tool_bindings_full was not written; run one export as" in result.stdout
+    assert database.ask("SELECT org FROM tool_bindings") == []

@@ -24,7 +24,7 @@ from registry_compiler.diagnostics import RegistryError, printable
 @click.option("--dry-run", is_flag=True, help="Say what would change, and roll it back.")
 @now_option
 def command(manifest: str, keys: tuple[str, ...], database: str, env: str | None, dry_run: bool, now: datetime) -> None:
-    """Bring the tables `tools` and `tool_bindings` into line with a manifest.
+    """Bring the tables of tools, bindings and organisations into line with a manifest.
 
     It makes the tables if they are missing, and changes only the rows of the manifest's environment, in one
     transaction. Running it again changes nothing, and a manifest older than the last one exported is refused.
@@ -47,3 +47,5 @@ def command(manifest: str, keys: tuple[str, ...], database: str, env: str | None
         click.echo(printable(f"  {line}"))
     for table, counts in report.rows.items():
         click.echo(f"  {table}: {', '.join(f'{count} {verb}' for verb, count in counts.items())}")
+    for note in report.notes:
+        click.echo(f"  note: {note}")

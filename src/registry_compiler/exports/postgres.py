@@ -1,8 +1,8 @@
 """Brings PostgreSQL tables into line with a verified manifest, in one transaction."""
 
 import hashlib
+import json
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -11,22 +11,26 @@ import psycopg
 from psycopg.types.json import Jsonb
 
 from registry_compiler.diagnostics import ManifestError, RegistryError
+from registry_compiler.exports.postgres_rows import TableRow, basic_binding_rows, full_binding_rows, org_rows, tool_rows
 from registry_compiler.exports.postgres_tables import (
     BINDINGS,
     EXPORTS,
+    FULL_BINDINGS,
+    ORGS,
     TOOLS,
     Connection,
     Table,
+    exists,
     not_null_columns,
     prepare,
 )
-from registry_compiler.model.guardrails import writes
-from registry_compiler.model.manifest import Manifest, ToolRow
+from registry_compiler.model.manifest import Manifest
 from registry_compiler.runtime.trust import place_of
 from registry_compiler.sql.connection import CONNECT_SECONDS, failure_to_connect, libpq_url
 
 LOCK_SECONDS = 60
 UNLISTED = "not in the registry's manifest"
+_DIGEST_PREFIX = "sha256:"
 
 _FIXES: dict[type[psycopg.Error], str] = {
     psycopg.errors.InsufficientPrivilege: "connect as the tables' owner, or as a role that may create them",
@@ -56,10 +60,11 @@ _DELETE = _Retirement("removed", "DELETE FROM {table} AS old WHERE {unlisted}")
 
 @dataclass
 class Report:
-    """What was done: changes to the tables' definitions, and counts of rows by table and verb."""
+    """What was done: changes to the tables' definitions, counts of rows by table and verb, and notes."""
 
     definitions: list[str]
     rows: dict[str, dict[str, int]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def export(manifest: Manifest, url: str, now: datetime, *, dry_run: bool = False) -> Report:
@@ -89,20 +94,29 @@ def _write_manifest(connection: Connection, manifest: Manifest, now: datetime) -
     report = Report(prepare(connection))
     _record_export(connection, manifest)
 
-    tools = [_tool_row(row, now) for row in manifest.tools]
+    tools = tool_rows(manifest, now)
     # The table of an earlier system may want an empty text where we have none.
     for column in not_null_columns(connection, TOOLS) & {"endpoint", "command", "state_reason"}:
         for tool in tools:
             tool[column] = tool[column] or ""
-    bindings = list(_binding_rows(manifest))
-
     report.rows[TOOLS.name] = _sync(connection, TOOLS, tools, manifest.environment, _DISABLE)
-    report.rows[BINDINGS.name] = _sync(connection, BINDINGS, bindings, manifest.environment, _DELETE)
+
+    basic, full = basic_binding_rows(manifest), full_binding_rows(manifest)
+    for table, rows in ((BINDINGS, basic), (FULL_BINDINGS, full), (ORGS, org_rows(manifest))):
+        if exists(connection, table):
+            report.rows[table.name] = _sync(connection, table, rows, manifest.environment, _DELETE)
+        else:
+            report.notes.append(f"{table.name} was not written; run one export as a role that may create it")
+    if len(basic) < len(full):
+        report.notes.append(
+            f"{BINDINGS.name} leaves out {len(full) - len(basic)} of {len(full)} bindings, as it cannot hold an "
+            f"expiry, denied operations or conditions; read {FULL_BINDINGS.name}"
+        )
     return report
 
 
 def _sync(
-    connection: Connection, table: Table, rows: list[dict[str, Any]], environment: str, retirement: _Retirement
+    connection: Connection, table: Table, rows: list[TableRow], environment: str, retirement: _Retirement
 ) -> dict[str, int]:
     """Make `rows` the table's rows for one environment, and count what became of them."""
     values = {"rows": Jsonb(rows), "environment": environment, "why": UNLISTED}
@@ -115,7 +129,7 @@ def _sync(
 
 def _record_export(connection: Connection, manifest: Manifest) -> None:
     """Record the manifest as the environment's newest, or refuse it."""
-    digest = hashlib.sha256(manifest.model_dump_json(exclude_unset=True).encode()).hexdigest()
+    digest = _digest(manifest)
     query = f"SELECT registry, sequence, issued_at, digest FROM {EXPORTS.name} WHERE environment = %s"
     if last := connection.execute(query, [manifest.environment]).fetchone():
         last_registry, last_sequence, last_issued_at, last_digest = last
@@ -132,7 +146,8 @@ def _record_export(connection: Connection, manifest: Manifest) -> None:
                 f"the manifest ({place_of(manifest)}) is older than the one in the database ({place_of(held)})",
                 "to undo a change, revert it in the registry and publish again",
             )
-        if position == last_position and digest != last_digest:
+        # A digest with no prefix was taken over the fields in one version's order, and cannot be compared.
+        if position == last_position and last_digest.startswith(_DIGEST_PREFIX) and digest != last_digest:
             raise ManifestError(
                 f"the manifest differs from the one in the database, but has the same position ({place_of(held)})",
                 "publish or build it again, so that it comes later",
@@ -141,30 +156,10 @@ def _record_export(connection: Connection, manifest: Manifest) -> None:
     _upsert(connection, EXPORTS, {"rows": Jsonb([header | {"commit": manifest.source.commit, "digest": digest}])})
 
 
-def _tool_row(row: ToolRow, now: datetime) -> dict[str, Any]:
-    """The row of `tools` for one major of a tool."""
-    fields = row.model_dump(mode="json", exclude={"meta": True, "operations": {"__all__": {"meta"}}})
-    return fields | {"state": row.state_at(now), "requires_human_confirmation": _needs_confirmation(row)}
-
-
-def _needs_confirmation(row: ToolRow) -> bool:
-    """Whether any call does. A reader that took null for false would skip the one that a write needs by default."""
-    if row.operations:
-        return any(operation.requires_human_confirmation for operation in row.operations)
-    if row.requires_human_confirmation is None:
-        return writes(row.risk_level)
-    return row.requires_human_confirmation
-
-
-def _binding_rows(manifest: Manifest) -> Iterator[dict[str, Any]]:
-    ids = {(row.slug, row.major): row.id for row in manifest.tools}
-    for row in manifest.bindings:
-        yield row.model_dump(mode="json", include=set(BINDINGS.columns)) | {
-            "tool_slug": row.toolSlug,
-            "access_class": row.accessClass,
-            "credential_ref": row.credentialRef,
-            "tool_id": ids.get((row.toolSlug, row.major)),
-        }
+def _digest(manifest: Manifest) -> str:
+    """A hash of the manifest's content. Keys are sorted, so that the order of a model's fields cannot change it."""
+    content = json.dumps(manifest.model_dump(mode="json", exclude_unset=True), sort_keys=True)
+    return _DIGEST_PREFIX + hashlib.sha256(content.encode()).hexdigest()
 
 
 def _given_rows(table: Table) -> str:
