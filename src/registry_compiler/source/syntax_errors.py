@@ -109,8 +109,9 @@ def _unclosed_quote(failure: _Failure) -> Mistake | None:
         if first_line.count(first_line[0]) == 1:
             return _quote_never_closed(text, failure.opened)
 
+    failing_line = failure.line_start(failure.offset)
     for start, end in _quoted_values_near(failure):
-        ends_on_failing_line = "\n" not in text[end : failure.offset]
+        ends_on_failing_line = end >= failing_line
         if "\n" in text[start:end] and (ends_on_failing_line or _KEY_OR_ITEM_LINE.search(text, start, end)):
             return _quote_never_closed(text, start)
         if ends_on_failing_line and re.match(r"[^\s,:\]}#]", text[end : end + 1]):
@@ -121,13 +122,15 @@ def _unclosed_quote(failure: _Failure) -> Mistake | None:
 
 def _quoted_values_near(failure: _Failure) -> list[tuple[int, int]]:
     """The start and end of each quoted value that ends on the line of the failure, or on the last line with a value."""
-    values = [token for token in failure.tokens() if isinstance(token, yaml.ScalarToken)]
     failing_line = failure.line_start(failure.offset)
-    first = len(values)
-    while first > 0 and values[first - 1].start_mark.index >= failing_line:
-        first -= 1
-    near = values[max(first - 1, 0) :]
-    return [(token.start_mark.index, token.end_mark.index) for token in near if token.style in _QUOTES]
+    near: list[tuple[int, int]] = []
+    for token in failure.tokens():
+        if isinstance(token, yaml.ScalarToken):
+            if token.start_mark.index < failing_line:
+                near.clear()
+            if token.style in _QUOTES:
+                near.append((token.start_mark.index, token.end_mark.index))
+    return near
 
 
 def _quote_never_closed(text: str, offset: int) -> Mistake:

@@ -47,9 +47,9 @@ _INFIX = word_set("""
 """)
 # The token of each lexeme that always has the same one.
 _FIXED_TOKENS = {
-    **{token: token.upper() for token in _RESERVED},
-    **{token.upper(): token.upper() for token in _RESERVED},
-    **{token: token for token in word_set("( ) [ ] , ; . : :: * =>")},
+    **{word: word.upper() for word in _RESERVED},
+    **{word.upper(): word.upper() for word in _RESERVED},
+    **{sign: sign for sign in word_set("( ) [ ] , ; . : :: * =>")},
     **dict.fromkeys(word_set("= < > <= >= <> !="), "="),
     **dict.fromkeys(word_set("+ - ~ !! # ?- ?| @ @-@ @@ |/ ||/"), "+"),
     **dict.fromkeys(_INFIX, "/"),

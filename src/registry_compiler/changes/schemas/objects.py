@@ -41,8 +41,8 @@ def governs(term: Term, name: str) -> bool:
 class ObjectSolver:
     """Chooses which properties are present, and asks the search for the value of each."""
 
-    def __init__(self, claims: list[Claim], property_rules: PropertyRules, find: Find, steps: Steps) -> None:
-        self.property_rules, self.find, self.steps = property_rules, find, steps
+    def __init__(self, claims: list[Claim], rules: PropertyRules, find: Find, steps: Steps) -> None:
+        self.rules, self.find, self.steps = rules, find, steps
         self.low, self.high = size_bounds(claims, "Properties")
         self.members: _Members = {}
         self.absent: set[str] = set()
@@ -57,8 +57,8 @@ class ObjectSolver:
         self.undecided: Undecided | None = None
         for term, must_hold in claims:
             self.sort_claim(term, must_hold)
-        self.known = {*self.if_present, *self.members, *self.absent, *property_rules.names}
-        self.patterns = dict.fromkeys(property_rules.patterns)
+        self.known = {*self.if_present, *self.members, *self.absent, *rules.names}
+        self.patterns = dict.fromkeys(rules.patterns)
         for term in self.general + self.to_break:
             if term.op == "additional":
                 self.known |= term.arg.names
@@ -109,14 +109,10 @@ class ObjectSolver:
         return Found(values)
 
     def may_have(self, name: str) -> bool:
-        property_rules = self.property_rules
-        if (
-            property_rules.any_name
-            or name in property_rules.names
-            or (property_rules.unmentioned_names and name not in self.known)
-        ):
+        rules = self.rules
+        if rules.any_name or name in rules.names or (rules.unmentioned_names and name not in self.known):
             return True
-        return any(matcher(pattern)(name) for pattern in property_rules.patterns)
+        return any(matcher(pattern)(name) for pattern in rules.patterns)
 
     def value(self, name: str, claims: list[Claim]) -> Answer:
         """A value for a property that meets `claims` and all else that is asked of it."""
@@ -134,7 +130,7 @@ class ObjectSolver:
             yield members
             return
         broken, *rest = to_break
-        noticed = self.property_rules.noticed(broken)
+        noticed = self.rules.noticed(broken)
         names = self.candidates(members, to_break) if noticed is None else sorted(noticed)
         for name in names:
             if name not in members and len(members) >= self.high:
@@ -165,7 +161,7 @@ class ObjectSolver:
 
     def name_classes(self, on_names: list[Term]) -> Iterator[list[Claim]]:
         """The classes of the names that no schema mentions, by the patterns and rules for names that they satisfy."""
-        if self.property_rules.any_name or self.property_rules.unmentioned_names or self.property_rules.patterns:
+        if self.rules.any_name or self.rules.unmentioned_names or self.rules.patterns:
             tests = [Term("pattern", pattern) for pattern in self.patterns] + on_names
             for outcomes in product((False, True), repeat=len(tests)):
                 yield list(zip(tests, outcomes, strict=True))
