@@ -3,6 +3,7 @@ name: "Registry: publish"
 on:
   push:
     branches: ["main"]
+    paths: ["registry/**"]
   schedule:
     - cron: "17 4 * * 1" # renews the manifests; keep it well inside manifest_valid_days
   workflow_dispatch:
@@ -11,39 +12,86 @@ on:
         description: This is the first release, so create the branch registry-releases
         type: boolean
         default: false
+      history_rewritten:
+        description: Publish although the branch does not descend from the last release
+        type: boolean
+        default: false
 
 permissions: {}
 
-concurrency:
-  group: registry-publish
-  cancel-in-progress: false
-
 env:
+  KEY: env:REGISTRY_SIGNING_KEY # or cmd:COMMAND, for a key that stays in a KMS
+  CI_DEFAULT_BRANCH: "main"
   REGISTRY: "registry"
+  # Where registry-compiler comes from. To upgrade it, change this in each registry-*.yml.
+  SOURCE: "git+file://${{ github.workspace }}"
+  # Git takes its password from the GIT_TOKEN of the step that runs it, so no token is kept on disk.
+  GIT_CONFIG_COUNT: "1"
+  GIT_CONFIG_KEY_0: credential.helper
+  GIT_CONFIG_VALUE_0: '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
 
 jobs:
   publish:
     if: ${{ github.ref == 'refs/heads/main' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    # A new run takes the place of one that is waiting. Nothing is lost by that, as every run publishes the branch's tip.
+    concurrency:
+      group: registry-publish
+      cancel-in-progress: false
     # Keep the secret in this environment, and allow only the default branch to use it.
     environment: registry-release
     permissions:
       contents: write # to push the branch registry-releases
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
+          ref: "main"
           fetch-depth: 0
-      - uses: actions/setup-python@v6
+          persist-credentials: false
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
         with:
           python-version: "3.13"
       - name: Install
         env:
-          SOURCE: "git+file://${{ github.workspace }}"
-        run: pip install --quiet "${SOURCE:?set the repository variable REGISTRY_COMPILER_URL}"
+          # Only for a private compiler repository. Pull requests use it too, so it should read nothing else.
+          GIT_TOKEN: ${{ secrets.REGISTRY_COMPILER_TOKEN }} # zizmor: ignore[secrets-outside-env]
+        # Every dependency is a wheel whose version and hash the compiler's uv.lock names, and nothing is built.
+        run: |
+          url=${SOURCE:?write the git URL of registry-compiler as SOURCE in this workflow} ref=HEAD folder=.
+          if [[ $url =~ [#\&]subdirectory=([^\&]+) ]]; then folder=${BASH_REMATCH[1]}; fi
+          url=${url%%#*}
+          if [[ $url =~ ^([^/]+//[^/]*/[^@]*)@(.+)$ ]]; then url=${BASH_REMATCH[1]} ref=${BASH_REMATCH[2]}; fi
+          git clone --quiet --no-checkout "${url#git+}" "$RUNNER_TEMP/compiler"
+          cd "$RUNNER_TEMP/compiler"
+          git checkout --quiet "$ref"
+          cd "$folder"
+          python -m pip install --quiet uv==0.13.15
+          python -m uv sync --quiet --frozen --no-dev --no-install-project --no-build --python "$(command -v python)"
+          mkdir "$RUNNER_TEMP/bin"
+          printf '#!/bin/bash\nPYTHONPATH=%q exec %q -P -m registry_compiler "$@"\n' "$PWD/src" "$PWD/.venv/bin/python" \
+            > "$RUNNER_TEMP/bin/registry-compiler"
+          chmod +x "$RUNNER_TEMP/bin/registry-compiler"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - name: Publish
-        if: ${{ hashFiles('registry/keys/*.pub') != '' }} # nothing is released until a key is committed
+        id: publish
         env:
+          GIT_TOKEN: ${{ github.token }}
           REGISTRY_SIGNING_KEY: ${{ secrets.REGISTRY_SIGNING_KEY }}
           FIRST: ${{ inputs.first && 'yes' || '' }}
-        run: registry-compiler publish --registry "$REGISTRY" --key env:REGISTRY_SIGNING_KEY ${FIRST:+--first}
+          REWRITTEN: ${{ inputs.history_rewritten && 'yes' || '' }}
+        run: |
+          if ! git rev-parse --verify --quiet origin/registry-releases > /dev/null; then
+            if [ "$GITHUB_EVENT_NAME" = push ] || { [ "$GITHUB_EVENT_NAME" = schedule ] && [ ! -d "$REGISTRY/keys" ]; }; then
+              echo "::warning::Nothing is published until this workflow has been run by hand with 'first' ticked."
+              exit 0
+            fi
+          fi
+          registry-compiler publish --registry "$REGISTRY" --key "$KEY" ${FIRST:+--first} ${REWRITTEN:+--history-rewritten}
+      - name: Renew
+        # The run stays failed, but a broken tree must not let the manifests expire.
+        if: ${{ failure() && steps.publish.outcome == 'failure' && github.event_name == 'schedule' }}
+        env:
+          GIT_TOKEN: ${{ github.token }}
+          REGISTRY_SIGNING_KEY: ${{ secrets.REGISTRY_SIGNING_KEY }}
+        run: registry-compiler publish --registry "$REGISTRY" --key "$KEY" --renew

@@ -1,6 +1,9 @@
 name: "Registry: check and plan"
 
-on: pull_request
+# With no path filter, so that it can be a required check.
+on:
+  pull_request:
+  merge_group:
 
 permissions: {}
 
@@ -10,6 +13,12 @@ concurrency:
 
 env:
   REGISTRY: "registry"
+  # Where registry-compiler comes from. To upgrade it, change this in each registry-*.yml.
+  SOURCE: "git+file://${{ github.workspace }}"
+  # Git takes its password from the GIT_TOKEN of the step that runs it, so no token is kept on disk.
+  GIT_CONFIG_COUNT: "1"
+  GIT_CONFIG_KEY_0: credential.helper
+  GIT_CONFIG_VALUE_0: '!f() { echo username=x-access-token; echo "password=$GIT_TOKEN"; }; f'
 
 jobs:
   plan:
@@ -19,24 +28,55 @@ jobs:
       contents: read
       pull-requests: write # for the comment; a fork's token stays read-only
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
           fetch-depth: 0 # versions follow from the history and from the branch registry-releases
-      - uses: actions/setup-python@v6
+          persist-credentials: false
+      # The jobs that sign use no cache, so that nothing another run saved can reach the key.
+      - uses: actions/cache@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+        with:
+          path: |
+            ~/.cache/pip
+            ~/.cache/uv
+          key: registry-compiler-${{ runner.os }}-${{ hashFiles('.github/workflows/registry-pull-request.yml') }}
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
         with:
           python-version: "3.13"
       - name: Install
         env:
-          SOURCE: "git+file://${{ github.workspace }}"
-        run: pip install --quiet "${SOURCE:?set the repository variable REGISTRY_COMPILER_URL}"
+          # Only for a private compiler repository. Pull requests use it too, so it should read nothing else.
+          GIT_TOKEN: ${{ secrets.REGISTRY_COMPILER_TOKEN }} # zizmor: ignore[secrets-outside-env]
+        # Every dependency is a wheel whose version and hash the compiler's uv.lock names, and nothing is built.
+        run: |
+          url=${SOURCE:?write the git URL of registry-compiler as SOURCE in this workflow} ref=HEAD folder=.
+          if [[ $url =~ [#\&]subdirectory=([^\&]+) ]]; then folder=${BASH_REMATCH[1]}; fi
+          url=${url%%#*}
+          if [[ $url =~ ^([^/]+//[^/]*/[^@]*)@(.+)$ ]]; then url=${BASH_REMATCH[1]} ref=${BASH_REMATCH[2]}; fi
+          git clone --quiet --no-checkout "${url#git+}" "$RUNNER_TEMP/compiler"
+          cd "$RUNNER_TEMP/compiler"
+          git checkout --quiet "$ref"
+          cd "$folder"
+          python -m pip install --quiet uv==0.13.15
+          python -m uv sync --quiet --frozen --no-dev --no-install-project --no-build --python "$(command -v python)"
+          mkdir "$RUNNER_TEMP/bin"
+          printf '#!/bin/bash\nPYTHONPATH=%q exec %q -P -m registry_compiler "$@"\n' "$PWD/src" "$PWD/.venv/bin/python" \
+            > "$RUNNER_TEMP/bin/registry-compiler"
+          chmod +x "$RUNNER_TEMP/bin/registry-compiler"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - name: Check
+        env:
+          GIT_TOKEN: ${{ github.token }}
         run: registry-compiler check --registry "$REGISTRY" --format github
       - name: Plan
         if: ${{ !cancelled() }}
+        env:
+          GIT_TOKEN: ${{ github.token }}
+          BASE: ${{ github.event.merge_group.base_sha }}
         # Add --fail-on major,widened to make those block the merge.
         run: |
           status=0
-          registry-compiler plan --registry "$REGISTRY" --format markdown > "$RUNNER_TEMP/plan.md" || status=$?
+          registry-compiler plan --registry "$REGISTRY" ${BASE:+--base "$BASE"} --format markdown > "$RUNNER_TEMP/plan.md" ||
+            status=$?
           if [ ! -s "$RUNNER_TEMP/plan.md" ]; then
             printf '%s\n' '<!-- registry-compiler plan -->' '## Registry plan: could not be made' \
               'The log of this job says why.' > "$RUNNER_TEMP/plan.md"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import PROGRAM, ROOT
+from support import PROGRAM, ROOT, payload_of
 from support.released import BROKEN, FILE, Team
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,23 +46,34 @@ def test_the_gitlab_jobs_plan_and_publish(tmp_path):
     (pipeline,) = (yaml.safe_load(text) for language, text in blocks("docs/pull-requests.md") if language == "yaml")
     team = Team(tmp_path)
     runner = team.clone()
-    runner.git("config", f"url.file://{team.remote}.insteadOf", "https://publisher:t@gitlab.test/team/tools.git")
+    pushed_to = "https://publisher:t0ken@gitlab.test:8443/team/tools.git"
+    (tmp_path / "gitconfig").write_text(f'[url "file://{team.remote}"]\ninsteadOf = {pushed_to}\n')
+    tip = team.push({"bindings/acme/a.yaml": None})
     variables = {
-        "PUSH_TOKEN": "t",
-        "CI_SERVER_HOST": "gitlab.test",
+        "GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig"),
+        "REGISTRY_SIGNING_KEY": team.key.read_text(),
+        "PUSH_TOKEN": "t0ken",
+        "CI_DEFAULT_BRANCH": "main",
+        "CI_SERVER_URL": "https://gitlab.test:8443",
         "CI_PROJECT_PATH": "team/tools",
         "FIRST": "--first",
     }
-    shell("\n".join(pipeline["publish"]["script"]), runner.path, REGISTRY_SIGNING_KEY=team.key.read_text(), **variables)
+    for job in ("publish", "halt"):
+        # GitLab flattens the list that an alias brings in.
+        signing, *own = pipeline[job]["script"]
+        shell("\n".join([*signing, *own]), runner.path, TOOL="orders-api", REASON="A test.", **variables)
+    assert payload_of(team.manifest(repo=runner))["source"]["commit"] == tip
+    assert "t0ken" not in (runner.path / ".git" / "config").read_text()
     runner.git("switch", "--quiet", "--detach")
     runner.commit({FILE: BROKEN})
     printed = shell("\n".join(pipeline["plan"]["script"]), runner.path, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
-    assert (team.releases(), "1.0.0 -> 2.0.0" in printed) == (1, True)
+    assert (team.releases(), "1.0.0 -> 2.0.0" in printed) == (2, True)
 
 
 def test_the_pre_commit_hook_checks_the_registry():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_bytes())
     assert re.match(hook["files"], "registry/tools/a.yaml")
+    assert hook["always_run"], "pre-commit would skip a commit that only deletes"
     assert shell(hook["entry"], ROOT) == "0 errors, 0 warnings\n"
 
 

@@ -1,3 +1,5 @@
+"""`init`: start a project."""
+
 from pathlib import Path
 
 import click
@@ -11,6 +13,9 @@ Next:
 To publish from CI:
   registry-compiler keygen --out release && mkdir -p {registry}/keys && mv release.pub {registry}/keys/
   store release.pem as the secret REGISTRY_SIGNING_KEY, and run the workflow "Registry: publish" with `first` ticked"""
+NO_SOURCE = """\
+It is not known where CI can get registry-compiler. In each .github/workflows/registry-*.yml, set SOURCE to
+git+https://HOST/PATH@COMMIT. Until then they use the variable REGISTRY_COMPILER_URL, which forks do not get."""
 
 
 @click.command("init")
@@ -32,9 +37,11 @@ def command(source: str | None, registry: Path) -> None:
 
     A file that exists is kept, and .gitignore is added to.
     """
-    from registry_compiler.starter import UNKNOWN_SOURCE, installed_from, starter_files
+    from registry_compiler.starter import UNKNOWN_SOURCE, starter_files
+    from registry_compiler.starter.source_url import for_workflows, installed_from
 
-    url = f"git+{source.removeprefix('git+')}" if source else installed_from()
+    source = source or installed_from()
+    url = for_workflows(source) if source else None
     files = starter_files(registry, url or UNKNOWN_SOURCE)
     fresh = {
         path: data
@@ -46,4 +53,8 @@ def command(source: str | None, registry: Path) -> None:
         click.echo(f"{'wrote' if path in fresh else 'kept '} {path}")
     click.echo(NEXT.format(registry=registry, option="" if registry == Path("registry") else f" --registry {registry}"))
     if url is None:
-        click.echo("  set the repository variable REGISTRY_COMPILER_URL to git+https://…/registry-compiler@COMMIT")
+        click.echo(NO_SOURCE)
+    else:
+        click.echo(
+            f"The workflows install {url}.\nIf that is private, set the secret REGISTRY_COMPILER_TOKEN to read it."
+        )

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from registry_compiler import signing
 from registry_compiler.diagnostics import ManifestError, RegistryError
-from registry_compiler.model.manifest import Manifest
+from registry_compiler.model.manifest import UPGRADE, Manifest, first_problem
 from registry_compiler.runtime import trust
 from registry_compiler.runtime.fetching import ManifestLocation, Unavailable
 
@@ -87,4 +87,4 @@ def read_manifest(source: Location, keys: Iterable[Key], *, environment: str | N
     try:
         return Manifest.model_validate(signed.data)
     except ValidationError as error:
-        raise ManifestError(f"the manifest cannot be read: {trust.first_problem(error)}", trust.UPGRADE) from None
+        raise ManifestError(f"the manifest cannot be read: {first_problem(error)}", UPGRADE) from None

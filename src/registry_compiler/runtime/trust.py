@@ -9,12 +9,11 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from registry_compiler import signing
-from registry_compiler.diagnostics import ManifestError, printable
+from registry_compiler.diagnostics import ManifestError
 from registry_compiler.model.base import format_time
-from registry_compiler.model.manifest import FORMAT_VERSION, Header
+from registry_compiler.model.manifest import FORMAT_VERSION, UPGRADE, Header, first_problem
 
 CLOCK_SKEW = timedelta(minutes=5)
-UPGRADE = "upgrade registry-compiler to the version that built the manifest"
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,6 @@ class Signed:
     @property
     def position(self) -> tuple[int, datetime]:
         return self.header.sequence, self.header.issued_at
-
-
-def first_problem(error: ValidationError) -> str:
-    """Names the field and never its value."""
-    problem = error.errors(include_url=False, include_input=False)[0]
-    place = printable(".".join(str(key) for key in problem["loc"])[:200])
-    state = {"extra_forbidden": "is unknown", "missing": "is missing"}.get(problem["type"], "has an unknown value")
-    return f"the field {place} {state}"
 
 
 def open_envelope(envelope: bytes, keys: Sequence[signing.PublicKey]) -> Signed:

@@ -1,13 +1,12 @@
 """What `init` writes: a small registry, editor schemas and the workflows."""
 
-import json
 import os
 import re
-from importlib.metadata import distribution
 from pathlib import Path
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.git import repository as git
+from registry_compiler.git.changes import default_branch
 from registry_compiler.source.editor_schemas import source_schemas
 from registry_compiler.source.layout import read_folder
 
@@ -17,24 +16,21 @@ _HERE = Path(__file__).parent
 _IGNORED = ("dist/", "*.pem")
 
 
-def installed_from() -> str | None:
-    """The git URL and commit that this copy was installed from, if a CI job could use them."""
-    origin = json.loads(distribution("registry-compiler").read_text("direct_url.json") or "{}")
-    if "vcs_info" not in origin or origin["url"].startswith("file:"):
-        return None
-    return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
-
-
 def workflows(source: str, registry: str = "registry", branch: str = "main") -> dict[str, bytes]:
-    source = re.sub(r"(https?://)[^/]*@", r"\1", source)  # a workflow is no place for a token
-    values = {"@SOURCE@": source, "@REGISTRY@": registry, "@BRANCH@": branch}
+    """A workflow's file name → its text, for the registry in the folder `registry` of its repository."""
     for value in (registry, branch, re.sub(r"\$\{\{ [\w.]+ \}\}", "", source)):
         if not re.fullmatch(r"[\w ./:@+=#~%-]*", value):
             raise RegistryError(f"{value!r} cannot be written into a workflow", "use letters, digits and - _ . /")
-    return {
-        path.name: re.sub(r"@[A-Z]+@", lambda name: values[name[0]], path.read_text(encoding="utf-8")).encode()
-        for path in sorted((_HERE / "workflows").iterdir())
-    }
+    # In a path filter, + repeats the character before it. The backslash is doubled for YAML.
+    paths = "**" if registry == "." else registry.replace("+", "\\\\+") + "/**"
+    values = {"@SOURCE@": source, "@REGISTRY@": registry, "@BRANCH@": branch, "@PATHS@": paths}
+    for path in (_HERE / "workflow_parts").iterdir():
+        values[f"@{path.stem.upper()}@"] = _filled(path, values).rstrip("\n")
+    return {path.name: _filled(path, values).encode() for path in sorted((_HERE / "workflows").iterdir())}
+
+
+def _filled(template: Path, values: dict[str, str]) -> str:
+    return re.sub(r"@[A-Z]+@", lambda name: values[name[0]], template.read_text(encoding="utf-8"))
 
 
 def starter_files(registry: Path, source: str) -> dict[Path, bytes]:
@@ -58,12 +54,13 @@ def starter_files(registry: Path, source: str) -> dict[Path, bytes]:
 def _default_branch(repository: git.Repository | None) -> str:
     if repository is None:
         return "main"
-    remote = repository.attempt("symbolic-ref", "--short", f"refs/remotes/{repository.remote}/HEAD")[1].decode()
-    usual = (name for name in ("main", "master") if repository.resolve(name))
-    return remote.strip().partition("/")[2] or next(usual, "") or repository.text("branch", "--show-current") or "main"
+    return default_branch(repository) or repository.text("branch", "--show-current") or "main"
 
 
 def _ignoring(path: Path) -> bytes:
+    """A .gitignore with the lines that it lacks added."""
     before = path.read_bytes() if path.exists() else b""
     missing = "".join(f"{line}\n" for line in _IGNORED if line.encode() not in before.splitlines())
-    return before + b"\n" * bool(missing and before and not before.endswith(b"\n")) + missing.encode()
+    if missing and before and not before.endswith(b"\n"):
+        missing = f"\n{missing}"
+    return before + missing.encode()

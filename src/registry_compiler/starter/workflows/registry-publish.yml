@@ -3,6 +3,7 @@ name: "Registry: publish"
 on:
   push:
     branches: ["@BRANCH@"]
+    paths: ["@PATHS@"]
   schedule:
     - cron: "17 4 * * 1" # renews the manifests; keep it well inside manifest_valid_days
   workflow_dispatch:
@@ -11,39 +12,57 @@ on:
         description: This is the first release, so create the branch registry-releases
         type: boolean
         default: false
+      history_rewritten:
+        description: Publish although the branch does not descend from the last release
+        type: boolean
+        default: false
 
 permissions: {}
 
-concurrency:
-  group: registry-publish
-  cancel-in-progress: false
-
 env:
-  REGISTRY: "@REGISTRY@"
+  KEY: env:REGISTRY_SIGNING_KEY # or cmd:COMMAND, for a key that stays in a KMS
+  CI_DEFAULT_BRANCH: "@BRANCH@"
+@ENV@
 
 jobs:
   publish:
     if: ${{ github.ref == 'refs/heads/@BRANCH@' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    # A new run takes the place of one that is waiting. Nothing is lost by that, as every run publishes the branch's tip.
+    concurrency:
+      group: registry-publish
+      cancel-in-progress: false
     # Keep the secret in this environment, and allow only the default branch to use it.
     environment: registry-release
     permissions:
       contents: write # to push the branch registry-releases
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
+          ref: "@BRANCH@"
           fetch-depth: 0
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.13"
-      - name: Install
-        env:
-          SOURCE: "@SOURCE@"
-        run: pip install --quiet "${SOURCE:?set the repository variable REGISTRY_COMPILER_URL}"
+          persist-credentials: false
+@INSTALL@
       - name: Publish
-        if: ${{ hashFiles('@REGISTRY@/keys/*.pub') != '' }} # nothing is released until a key is committed
+        id: publish
         env:
+          GIT_TOKEN: ${{ github.token }}
           REGISTRY_SIGNING_KEY: ${{ secrets.REGISTRY_SIGNING_KEY }}
           FIRST: ${{ inputs.first && 'yes' || '' }}
-        run: registry-compiler publish --registry "$REGISTRY" --key env:REGISTRY_SIGNING_KEY ${FIRST:+--first}
+          REWRITTEN: ${{ inputs.history_rewritten && 'yes' || '' }}
+        run: |
+          if ! git rev-parse --verify --quiet origin/registry-releases > /dev/null; then
+            if [ "$GITHUB_EVENT_NAME" = push ] || { [ "$GITHUB_EVENT_NAME" = schedule ] && [ ! -d "$REGISTRY/keys" ]; }; then
+              echo "::warning::Nothing is published until this workflow has been run by hand with 'first' ticked."
+              exit 0
+            fi
+          fi
+          registry-compiler publish --registry "$REGISTRY" --key "$KEY" ${FIRST:+--first} ${REWRITTEN:+--history-rewritten}
+      - name: Renew
+        # The run stays failed, but a broken tree must not let the manifests expire.
+        if: ${{ failure() && steps.publish.outcome == 'failure' && github.event_name == 'schedule' }}
+        env:
+          GIT_TOKEN: ${{ github.token }}
+          REGISTRY_SIGNING_KEY: ${{ secrets.REGISTRY_SIGNING_KEY }}
+        run: registry-compiler publish --registry "$REGISTRY" --key "$KEY" --renew

@@ -1,6 +1,9 @@
 name: "Registry: check and plan"
 
-on: pull_request
+# With no path filter, so that it can be a required check.
+on:
+  pull_request:
+  merge_group:
 
 permissions: {}
 
@@ -9,7 +12,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  REGISTRY: "@REGISTRY@"
+@ENV@
 
 jobs:
   plan:
@@ -19,24 +22,32 @@ jobs:
       contents: read
       pull-requests: write # for the comment; a fork's token stays read-only
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
           fetch-depth: 0 # versions follow from the history and from the branch registry-releases
-      - uses: actions/setup-python@v6
+          persist-credentials: false
+      # The jobs that sign use no cache, so that nothing another run saved can reach the key.
+      - uses: actions/cache@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
         with:
-          python-version: "3.13"
-      - name: Install
-        env:
-          SOURCE: "@SOURCE@"
-        run: pip install --quiet "${SOURCE:?set the repository variable REGISTRY_COMPILER_URL}"
+          path: |
+            ~/.cache/pip
+            ~/.cache/uv
+          key: registry-compiler-${{ runner.os }}-${{ hashFiles('.github/workflows/registry-pull-request.yml') }}
+@INSTALL@
       - name: Check
+        env:
+          GIT_TOKEN: ${{ github.token }}
         run: registry-compiler check --registry "$REGISTRY" --format github
       - name: Plan
         if: ${{ !cancelled() }}
+        env:
+          GIT_TOKEN: ${{ github.token }}
+          BASE: ${{ github.event.merge_group.base_sha }}
         # Add --fail-on major,widened to make those block the merge.
         run: |
           status=0
-          registry-compiler plan --registry "$REGISTRY" --format markdown > "$RUNNER_TEMP/plan.md" || status=$?
+          registry-compiler plan --registry "$REGISTRY" ${BASE:+--base "$BASE"} --format markdown > "$RUNNER_TEMP/plan.md" ||
+            status=$?
           if [ ! -s "$RUNNER_TEMP/plan.md" ]; then
             printf '%s\n' '<!-- registry-compiler plan -->' '## Registry plan: could not be made' \
               'The log of this job says why.' > "$RUNNER_TEMP/plan.md"
