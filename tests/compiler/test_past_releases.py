@@ -90,7 +90,7 @@ def test_releases_lists_who_changed_what(rotated):
     commits = rotated.main.git("rev-list", "main").split()
     assert [(each["sequence"], each["commit"], each["authors"], each["summary"]) for each in listed] == [
         (3, commits[0], ["Test"], "bindings of globex"),
-        (2, commits[1], ["Test"], "orders-api 2.0.0"),
+        (2, commits[1], ["Test"], "orders-api 2.0.0 (prod)"),
         (1, commits[2], ["Test"], "the first release"),
     ]
     assert listed[0]["commits"] == [{"id": commits[0], "author": "Test", "subject": "Change the registry"}]

@@ -6,7 +6,8 @@ from registry_compiler import __version__
 from registry_compiler.cli.group import Commands
 
 COMMANDS = (
-    *("init", "check", "plan", "build", "publish", "halt", "releases", "keygen", "verify", "log", "explain"),
+    *("init", "check", "plan", "build", "publish", "keygen", "verify", "log", "explain"),
+    *("halt", "promote", "releases"),
     *("import", "drift", "export", "serve", "approvals", "audit", "ui"),
 )
 

@@ -4,7 +4,8 @@ An entry is the file `release.json` in the release's commit. It is apart from th
 sent commit messages, and so that a thousand releases can be listed without reading a manifest.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -83,20 +84,24 @@ def authorship(repository: Repository, since: str | None, until: str) -> Json:
     return {"commits": kept, "commit_count": len(commits), "authors": sorted(list(authors)[:MAX_AUTHORS])}
 
 
-def summary(payloads: Iterable[Json]) -> str:
+def summary(payloads: Sequence[Json]) -> str:
     """What a release changed, in a line, from the history that its manifests' rows keep."""
-    tools: dict[str, None] = {}
+    if payloads[0]["sequence"] == 1:
+        return "the first release"
+    environments: dict[str, list[str]] = defaultdict(list)
     orgs: set[str] = set()
     for payload in payloads:
-        if payload["sequence"] == 1:
-            return "the first release"
         # A break also deprecates the major before, which the newest row then stands for.
         changed = {row["technical_name"]: row for row in payload["tools"] if _changed_now(row, payload)}
         for name, row in changed.items():
             state = "" if row["state"] == "active" else f" {row['state']}"
-            tools[f"{name} {row['version']}{state}"] = None
+            environments[f"{name} {row['version']}{state}"].append(payload["environment"])
         bindings = (*payload["bindings"], *payload["meta"].get("removed_bindings", ()))
         orgs |= {row["org"] for row in bindings if _changed_now(row, payload)}
+    tools = [
+        change if len(where) == len(payloads) else f"{change} ({listing(where, 3)})"
+        for change, where in environments.items()
+    ]
     parts = [listing(tools, 5), f"bindings of {listing(sorted(orgs), 5)}" if orgs else ""]
     return "; ".join(filter(None, parts)) or "no tool or binding changed"
 

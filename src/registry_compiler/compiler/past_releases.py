@@ -144,7 +144,7 @@ class _Walk:
                 continue
             if stored.header.sequence == later.sequence - 1:
                 return self._described(stored)
-        lacking = f"its key is listed in the commit {later.commit}, which this clone lacks; fetch that commit"
+        lacking = f"its key should be listed in the commit {later.commit}, which this clone lacks; fetch that commit"
         raise self._unverifiable(later.sequence - 1, RESTORE if has_source else lacking)
 
     def _described(self, stored: StoredRelease) -> PastRelease:
@@ -170,4 +170,4 @@ class _Walk:
     def _unverifiable(self, sequence: int, fix: str) -> Refused:
         if self.repository.is_shallow:
             return Refused(f"release {sequence} cannot be verified in this shallow clone", UNSHALLOW)
-        return Refused(f"release {sequence} is missing from {BRANCH}, or is not as it was released", fix)
+        return Refused(f"release {sequence} cannot be verified on {BRANCH}", fix)

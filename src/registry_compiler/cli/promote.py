@@ -1,0 +1,44 @@
+"""`promote`: move a tool's operations on to another environment."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from registry_compiler.cli.compiling import open_workspace
+from registry_compiler.cli.editing import apply_edits
+from registry_compiler.cli.options import now_option, registry_option
+from registry_compiler.diagnostics import printable
+
+
+@click.command("promote")
+@click.argument("tool")
+@click.option("--from", "source", required=True, metavar="ENV", help="The environment that has the operations.")
+@click.option("--to", "target", required=True, metavar="ENV", help="The environment that gets them.")
+@registry_option
+@now_option
+def command(tool: str, source: str, target: str, registry: Path, now: datetime) -> None:
+    """Edit a tool's files so that one environment has another's operations.
+
+    Operations are added, changed and removed. The environment keeps its own wiring and guardrails, and no other
+    environment changes. It only writes files, for a pull request.
+    """
+    workspace = open_workspace(registry)
+    from registry_compiler.importers.promoting import promote
+    from registry_compiler.importers.saving import chosen_environments
+
+    if chosen_environments(workspace, [source, target]) != [source, target]:
+        raise click.UsageError("--from and --to each take one environment, and not the same one.")
+    promotion = promote(workspace, tool, source, target, now)
+    apply_edits(workspace, promotion.edits)
+    for change in promotion.changes:
+        what = f"{change.operation}: {change.message}" if change.operation else change.message
+        click.echo(printable(f"  {change.bump:5}  {what}"))
+    for note in promotion.notes:
+        click.echo(printable(f"  note   {note}"))
+    if promotion.edits:
+        click.echo(
+            printable(f"{target} now has the operations of {source}; `registry-compiler plan` shows who is affected")
+        )
+    else:
+        click.echo(printable(f"{target} already has the operations of {source}"))
