@@ -131,6 +131,7 @@ class Target:
         return self.config.max_result_bytes or max([DEFAULT_RESULT_BYTES, *own])
 
     def variable(self, name: str) -> str:
+        """The value of a variable, or of the file that stands in for one."""
         return self.secrets.add(read_secret(name))
 
     @property
@@ -151,7 +152,7 @@ class Target:
     def secret(self) -> str | None:
         """The binding's credential, else the tool's own secret. A missing credential never falls back."""
         if source := self._secret_source:
-            return self.secrets.add(read_secret(source))
+            return self.variable(source)
         if self.credential is None:
             return None
         holder = "Nango, and the binding's kind is not nango" if self.credential.nango else "the host application"

@@ -1,5 +1,6 @@
 """One client session with an `mcp_stdio` or `mcp_http` tool, under the tool's restrictions."""
 
+import asyncio
 import json
 import logging
 from collections import deque
@@ -10,6 +11,7 @@ from typing import Any
 import anyio
 import httpx2
 from anyio.abc import ByteReceiveStream
+from anyio.lowlevel import checkpoint_if_cancelled
 from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
@@ -22,6 +24,7 @@ from registry_compiler import __version__
 from registry_compiler.adapters.auth import Authenticator
 from registry_compiler.adapters.call import CallError, Fault, Target, too_large
 from registry_compiler.adapters.context import mcp_call_headers
+from registry_compiler.adapters.message_streams import MessageReader, MessageWriter
 from registry_compiler.adapters.process import ending, spawn
 from registry_compiler.adapters.web import network_error, new_client, status_error
 from registry_compiler.diagnostics import printable
@@ -33,7 +36,7 @@ _SMALLEST_MESSAGE_LIMIT = 16 << 20
 _LOG_LINE_BYTES = 1 << 16
 _EXIT_GRACE_SECONDS = 1
 # So that cancelling a call does not wait for a server that has stopped reading.
-_QUEUED_MESSAGES = 256
+_WRITE_SECONDS = 0.1
 # Other statuses can carry a JSON-RPC error, or tell the SDK to fall back to the older protocol.
 _REFUSING_STATUSES = (401, 403, 429, 502, 503, 504)
 
@@ -116,35 +119,38 @@ def _message_limit(target: Target) -> int:
 @asynccontextmanager
 async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[Any]:
     """The SDK's own transport has no bound on a line, passes stderr on unredacted, and hides that a server exited."""
-    incoming, read_stream = anyio.create_memory_object_stream[SessionMessage | Exception](1)
-    write_stream, outgoing = anyio.create_memory_object_stream[SessionMessage](_QUEUED_MESSAGES)
     last_words: deque[str] = deque(maxlen=5)
     silent = anyio.Event()
+    unreadable: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
 
-    async def write() -> None:
+    async def write(line: bytes) -> None:
         assert process.stdin
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # `read` reports the exit
-            async for item in outgoing:
-                await process.stdin.send(
-                    item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
-                )
+        # The line is buffered at once. `watch` reports a server that has exited.
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError), anyio.move_on_after(_WRITE_SECONDS):
+            await process.stdin.send(line)
 
-    async def read() -> None:
-        assert process.stdout
-        lines = BufferedByteReceiveStream(process.stdout)
+    async def read() -> SessionMessage:
         try:
             while True:
+                await checkpoint_if_cancelled()
                 line = await lines.receive_until(b"\n", _message_limit(target))
-                # Servers print banners, and a session that is closing reads no more.
-                with suppress(ValueError, anyio.BrokenResourceError):
-                    await incoming.send(SessionMessage(_message(line)))
-        except anyio.DelimiterNotFound:
-            raise too_large(target.result_limit) from None
-        except anyio.IncompleteRead:
-            on_exit()
-            with anyio.move_on_after(_EXIT_GRACE_SECONDS):
-                await silent.wait()
-                await process.wait()
+                with suppress(ValueError):  # servers print banners
+                    return SessionMessage(_message(line))
+        except (anyio.DelimiterNotFound, anyio.IncompleteRead, CallError) as error:
+            if not unreadable.done():
+                unreadable.set_result(error)
+        while True:
+            await anyio.sleep_forever()  # until `watch` ends the session
+
+    async def watch() -> None:
+        """End the session, with the cause, once the server's output cannot be read."""
+        error = await unreadable
+        if not isinstance(error, anyio.IncompleteRead):
+            raise error if isinstance(error, CallError) else too_large(target.result_limit)
+        on_exit()
+        with anyio.move_on_after(_EXIT_GRACE_SECONDS):
+            await silent.wait()
+            await process.wait()
         status = process.returncode
         ended = f"{target.tool.command} closed its output" if status is None else ending(target, status)
         raise CallError(Fault.UPSTREAM_ERROR, "\n".join([ended, *last_words]), sent=True, transient=True)
@@ -154,12 +160,14 @@ async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[A
         await _log_lines(target, process.stderr, last_words.append)
         silent.set()
 
-    async with incoming, read_stream, write_stream, outgoing, spawn(target, stdin=True) as process:
+    async with spawn(target, stdin=True) as process:
+        assert process.stdout
+        lines = BufferedByteReceiveStream(process.stdout)
         try:
             async with anyio.create_task_group() as pipes:
-                for task in (write, read, relay_log):
+                for task in (watch, relay_log):
                     pipes.start_soon(task)
-                yield read_stream, write_stream
+                yield MessageReader(read), MessageWriter(write)
                 pipes.cancel_scope.cancel()
         finally:
             assert process.stdin

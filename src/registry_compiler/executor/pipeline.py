@@ -16,11 +16,10 @@ import anyio
 from opentelemetry import trace
 from pydantic_core import to_json
 
-from registry_compiler import __version__
 from registry_compiler.adapters.call import CallError
 from registry_compiler.adapters.runner import Runner, open_runner
 from registry_compiler.diagnostics import printable
-from registry_compiler.executor import databases, telemetry
+from registry_compiler.executor import databases
 from registry_compiler.executor.admission import Admission
 from registry_compiler.executor.audit import Record
 from registry_compiler.executor.exchange import STARTED, Caller, Exchange
@@ -28,6 +27,7 @@ from registry_compiler.executor.notices import ApprovalWebhook
 from registry_compiler.executor.recorder import Recorder
 from registry_compiler.executor.result import OK
 from registry_compiler.executor.store import Store, StoreError
+from registry_compiler.executor.telemetry import Telemetry
 from registry_compiler.runtime import Code, Offer, Registry
 
 log = logging.getLogger(__name__)
@@ -57,6 +57,8 @@ class PipelineOptions:
     webhook: ApprovalWebhook | None = None
     tracing: trace.TracerProvider | None = None
     """By default, the process's own."""
+    log_delay: float = 0
+    """How long a call's log line may wait, to be written with others and not ahead of the call's answer."""
 
 
 @dataclass(eq=False)
@@ -101,7 +103,7 @@ class Pipeline:
         self.recorder = Recorder(store)
         self.observers: list[Callable[[Exchange], None]] = []
         """Each is told of every call that has ended."""
-        self._tracer = trace.get_tracer("registry-compiler", __version__, options.tracing)
+        self._telemetry = Telemetry(options.tracing, options.log_delay)
         self._flights: dict[asyncio.Task[None], _Flight] = {}
         self._background: list[asyncio.Task[None]] = []
         self._drain_ends: float | None = None
@@ -146,10 +148,7 @@ class Pipeline:
     async def _carry(self, flight: _Flight, refusal: Refusal | None) -> None:
         exchange = flight.exchange
         exchange.started = time.perf_counter()
-        # The text of an exception can hold a secret.
-        with self._tracer.start_as_current_span(
-            "execute_tool", record_exception=False, set_status_on_exception=False
-        ) as span:
+        with self._telemetry.span() as span:
             if refusal:
                 if exchange.decision is None:
                     self.admission.decide(exchange)  # for the tool's version and audit policy
@@ -160,7 +159,7 @@ class Pipeline:
             if exchange.call:
                 await self._run(flight, record)
             await self.recorder.finish(exchange, record)
-            telemetry.report(exchange, record, span)
+            self._telemetry.report(exchange, record, span)
         for observe in self.observers:
             observe(exchange)
 
@@ -237,6 +236,7 @@ class Pipeline:
                     task.cancel()
                 await asyncio.wait([*self._background, *self._flights])
                 self.recorder.abandon_backlog()
+                self._telemetry.write_lines()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._background.append(asyncio.create_task(work))

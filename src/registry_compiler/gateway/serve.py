@@ -1,6 +1,7 @@
 """Starting the gateway, and stopping it."""
 
 import asyncio
+import gc
 import hashlib
 import logging
 import os
@@ -27,6 +28,8 @@ from registry_compiler.runtime.trust import place_of
 log = logging.getLogger(__name__)
 
 FILE_REFRESH_SECONDS = 0.5
+# Python's default would look for garbage in nearly every call, which costs a twentieth of its time.
+ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Front(Protocol):
@@ -89,6 +92,7 @@ async def serve(registry: Registry, store: Store, setup: Setup) -> None:
 
     with _on_signals(stop), ExitStack() as beside:
         inventory.refresh()
+        gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
         if setup.metrics_address:
             from registry_compiler.gateway.metrics import serving_metrics
 

@@ -1,9 +1,11 @@
 """The gateway over standard input and output, for one caller."""
 
+import asyncio
 import logging
 import os
 import select
 from collections.abc import AsyncIterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +14,7 @@ import anyio
 from mcp.server import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from registry_compiler.adapters.message_streams import MessageWriter
 from registry_compiler.executor.exchange import Caller
 from registry_compiler.gateway.server import McpServer
 
@@ -46,8 +49,8 @@ class Stdio:
                 tasks.cancel_scope.cancel()
 
             tasks.start_soon(stop_when_told)
-            async with stdio_server(*files) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+            async with stdio_server(*files) as (incoming, outgoing), outgoing:
+                await server.run(incoming, MessageWriter(output.write_line), server.create_initialization_options())
             tasks.cancel_scope.cancel()
 
 
@@ -56,11 +59,21 @@ class _Output:
 
     def __init__(self) -> None:
         self._begun = self._ended = 0
+        # One thread, so that lines stay whole and in order even when the task that sent one is cancelled.
+        self._thread = ThreadPoolExecutor(1, "stdout")
+        self._last_in_thread: Future[None] | None = None
 
-    async def write(self, text: str) -> None:
+    async def write_line(self, line: bytes) -> None:
         self._begun += 1
-        await self._write(text.encode())
-        self._ended += 1
+        try:
+            is_idle = self._last_in_thread is None or self._last_in_thread.done()
+            if is_idle and len(line) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
+                _write_all(line)
+            else:
+                self._last_in_thread = self._thread.submit(_write_all, line)
+                await asyncio.shield(asyncio.wrap_future(self._last_in_thread))
+        finally:
+            self._ended += 1
 
     async def wait_for_quiet(self) -> None:
         """Until the answers of the calls that have just ended are out."""
@@ -69,17 +82,19 @@ class _Output:
             ended_before = self._ended
             await anyio.sleep(_QUIET_SECONDS)
 
-    async def _write(self, data: bytes) -> None:
-        with suppress(BrokenPipeError):  # the client has gone, and the end of the input follows
-            if len(data) <= select.PIPE_BUF and select.select([], [1], [], 0)[1]:
-                os.write(1, data)
-                return
-            rest = memoryview(data)
-            while rest:
-                rest = rest[await anyio.to_thread.run_sync(os.write, 1, rest) :]
+    async def write(self, text: str) -> None:
+        """With `flush`, the file through which the SDK answers a malformed line."""
+        await self.write_line(text.encode())
 
     async def flush(self) -> None:
         pass
+
+
+def _write_all(data: bytes) -> None:
+    rest = memoryview(data)
+    with suppress(BrokenPipeError):  # the client has gone, and the end of the input follows
+        while rest:
+            rest = rest[os.write(1, rest) :]
 
 
 async def _lines() -> AsyncIterator[str]:

@@ -24,7 +24,9 @@ def callers_trace(context: ServerRequestContext) -> Iterator[None]:
     if "traceparent" not in carrier and context.request is not None:
         carrier = context.request.headers
     fields = {name: carrier[name] for name in ("traceparent", "tracestate") if isinstance(carrier.get(name), str)}
-    # Also with no trace: a session's task has the context of the request that opened it.
+    if not fields:
+        yield
+        return
     before = current.attach(_TRACE.extract(fields))
     try:
         yield
