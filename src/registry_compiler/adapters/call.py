@@ -4,12 +4,14 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from mcp.types import ContentBlock, TextContent
 
 from registry_compiler.adapters.secrets import Secrets
 from registry_compiler.diagnostics import RegistryError
@@ -44,6 +46,7 @@ class CallError(RegistryError):
 
     `sent`: the tool may have acted. `transient`: another attempt may work, no sooner than `retry_after` seconds.
     `stale`: the tool turned away an outdated token or session without acting, and the next attempt gets a new one.
+    `reply`: what the tool answered, where that is the fault. The runner keeps it only for a write.
     """
 
     def __init__(
@@ -55,14 +58,19 @@ class CallError(RegistryError):
         transient: bool = False,
         stale: bool = False,
         retry_after: float = 0,
+        reply: Sequence[ContentBlock] = (),
     ) -> None:
         super().__init__(message)
+        self.reply = reply
         self.code, self.sent, self.transient, self.stale, self.retry_after = code, sent, transient, stale, retry_after
 
 
-def too_large(limit: int) -> CallError:
+def too_large(limit: int, start: str = "") -> CallError:
+    """`start` is as much of the result as was read."""
+    # Its last word may be half of a secret, which redaction would not recognise.
+    start = start[: max(map(start.rfind, '" \n')) + 1]
     message = f"the call ran, but its result is larger than {limit:,} bytes; ask for less"
-    return CallError(Fault.RESULT_TOO_LARGE, message, sent=True)
+    return CallError(Fault.RESULT_TOO_LARGE, message, sent=True, reply=[TextContent(text=start)] if start else ())
 
 
 def read_secret(source: str) -> str:

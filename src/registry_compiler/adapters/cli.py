@@ -68,7 +68,7 @@ async def run(call: Call) -> CallToolResult:
                     readers.cancel_scope.cancel()
                     break  # a read is not cancelled while data keeps coming
         if len(output) > target.result_limit:
-            raise too_large(target.result_limit)
+            raise too_large(target.result_limit, output.decode(errors="replace"))
         status = await process.wait()
     if status:
         # Redacted before it is cut, or half of a secret could remain.

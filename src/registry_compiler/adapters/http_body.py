@@ -75,7 +75,9 @@ def _fields(
             if item is not None:
                 yield (name, escape(as_text(item))), JSON if isinstance(item, dict | list) else None
         return
-    written = list(pairs(name, value, how, escape))
+    # A part's media type is that of each item of a list.
+    is_list_of_parts = http.encoding == "multipart" and how.media_type and isinstance(value, list)
+    written = [pair for item in (value if is_list_of_parts else [value]) for pair in pairs(name, item, how, escape)]
     refuse_stand_ins(name, written, owners)
     yield from ((pair, None if how.has_style else how.media_type) for pair in written)
 

@@ -15,7 +15,7 @@ from registry_compiler.adapters import cli, http_api, webhooks
 from registry_compiler.adapters.auth import Authenticator
 from registry_compiler.adapters.call import Call, CallError, Fault
 from registry_compiler.adapters.mcp_pool import McpPool
-from registry_compiler.adapters.results import checked
+from registry_compiler.adapters.results import checked, reply_of_write
 from registry_compiler.adapters.web import new_client
 from registry_compiler.model.tool import ToolType
 from registry_compiler.model.wiring import RetryPolicy
@@ -65,6 +65,7 @@ class Runner:
                     return checked(call, await self._attempts(call))
         except CallError as error:
             error.args = (target.secrets.redact(str(error)),)
+            error.reply = reply_of_write(call, error)
             raise
         outcome = "; it may still have taken effect" if call.sent and call.is_write else ""
         raise CallError(Fault.TIMEOUT, f"no answer within {tool.timeout_ms} ms{outcome}", sent=call.sent)

@@ -79,7 +79,7 @@ async def _read(response: httpx2.Response, limit: int) -> httpx2.Response:
         body += chunk
         if len(body) > limit:
             if response.is_success:
-                raise too_large(limit)
+                raise too_large(limit, body.decode(errors="replace"))
             break
     headers = {name: response.headers[name] for name in ("Content-Type", "Retry-After") if name in response.headers}
     whole = httpx2.Response(response.status_code, headers=headers, content=bytes(body), request=response.request)

@@ -188,6 +188,9 @@ class Pipeline:
                 exchange.end("TOOL_ERROR" if exchange.reply.is_error else OK)
         except CallError as error:
             exchange.end(error.code, str(error), error.retry_after or None)
+            if error.reply:
+                exchange.reply = exchange.answer()
+                exchange.reply.content += error.reply
         except Exception as error:
             log.error("%s", call.target.secrets.redact("".join(traceback.format_exception(error))))
             exchange.end("INTERNAL_ERROR", "the gateway failed, and its log says why; the call may have run")
