@@ -51,7 +51,7 @@ def send(site, name, arguments):
     ("method", "fields", "arguments", "path", "body"),
     [
         ("get", {"parameters": [parameter("t", schema=WORDS)]}, {"t": ["x", "y"]}, "?t=x&t=y", b""),
-        ("get", {"parameters": [parameter("t", schema=WORDS, explode=False)]}, {"t": "x,y"}, "?t=x%2Cy", b""),
+        ("get", {"parameters": [parameter("t", schema=WORDS, explode=False)]}, {"t": ["x", "y"]}, "?t=x,y", b""),
         (
             "get",
             {"parameters": [parameter("f", schema={"type": "object", "properties": {"a": TEXT}})]},
@@ -160,8 +160,8 @@ def test_what_the_gateway_cannot_do_is_reported(site):
     paths = {
         "/a": {
             "get": {"operationId": "a.b", "responses": {"200": content(ref("Gone")), "204": {}}},
-            "put": {"operationId": "a b", "requestBody": content(TEXT, "text/xml", required=True)},
-            "post": {"operationId": "repos/créate", "parameters": [parameter("seen", "cookie")]},
+            "put": {"operationId": "a b", "parameters": [parameter("all", "querystring", required=True)]},
+            "post": {"operationId": "repos/créate", "parameters": [parameter("seen", "body")]},
             "patch": {"parameters": [{"$ref": "#/components/parameters/gone"}]},
             "head": {"servers": [{"url": "https://files.example.com"}]},
             "trace": {},
@@ -171,11 +171,11 @@ def test_what_the_gateway_cannot_do_is_reported(site):
     output = imported(site, paths, components={"securitySchemes": {"tls": {"type": "mutualTLS"}}})
     assert [each["risk_level"] for each in site.operations().values()] == ["READ_ONLY", "WRITE", "DESTRUCTIVE"]
     for line in (
-        "left out, as the gateway cannot send a body of text/xml",
+        "left out, as the gateway cannot send a parameter of this kind",
         "left out, as #/components/parameters/gone is not in the document",
         "left out, as another server answers (files.example.com)",
         "left out, as the gateway does not send that method: trace_a",
-        "cannot send a cookie, so the optional seen was dropped",
+        "cannot send a parameter of this kind, so the optional seen was dropped",
         "repos/créate as repos_create",
         "there is no output schema",
         "which need tls, as the tool cannot sign in that way",

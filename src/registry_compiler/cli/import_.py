@@ -175,7 +175,7 @@ def openapi(
     Without --tag or --operation every operation is taken. With them, those that the tool already has are updated too.
     Nothing is fetched.
     """
-    from registry_compiler.importers.draft import name_from
+    from registry_compiler.importers.draft import as_map, name_from
     from registry_compiler.importers.openapi.document import OpenApiDocument
     from registry_compiler.importers.openapi.tool import OperationFilter, draft_of
     from registry_compiler.importers.saving import chosen_environments, tool_in
@@ -185,7 +185,10 @@ def openapi(
         tool = _technical_name(name or name_from(document.title) or None)
         chosen = chosen_environments(workspace, environments, tool)
         present = [found for each in chosen if (found := tool_in(workspace, tool, each))]
-        choice = OperationFilter(tags, names, {operation.name for each in present for operation in each.operations})
+        schemas = {operation.name: operation.input_schema for each in present for operation in each.operations}
+        choice = OperationFilter(
+            tags, names, {key: as_map(each).get("properties", ()) for key, each in schemas.items()}
+        )
         return [draft_of(document, tool, chosen, choice, url)]
 
     _import(make, **shared)

@@ -15,7 +15,17 @@ _CARRIED = ("name", "description", "inputSchema", "outputSchema", "annotations",
 
 
 def operations_of(tool: str, entries: list[Any], notes: Notes) -> list[Json]:
-    return [_operation(entry, notes) for entry in well_named(tool, entries, notes)]
+    operations = []
+    for entry in well_named(tool, entries, notes):
+        if _needs_task(entry):
+            notes.left_out(entry["name"], "it runs only as an MCP task, which the gateway does not start")
+        else:
+            operations.append(_operation(entry, notes))
+    return operations
+
+
+def _needs_task(entry: Json) -> bool:
+    return _wire_spelling(entry.get("execution")).get("taskSupport") == "required"
 
 
 def _operation(entry: Json, notes: Notes) -> Json:

@@ -49,6 +49,8 @@ def long_wire_name(tool: Tool) -> Iterator[Finding]:
 def model_api_schema(tool: Tool) -> Iterator[Finding]:
     """Model APIs take only a plain object as a schema's root, so a model is not shown every rule that stands there."""
     for at, schema in schemas_of(tool):
+        if at[-1] == "output_schema" and tool.config.invalid_result == "warn":
+            continue  # No client is shown it.
         if not isinstance(schema, dict) or schema.get("type") != "object":
             who = "model APIs" if at[-1] == "input_schema" else "older MCP clients"
             yield Finding(f"{who} need type: object at the root of {at[-1]}", (*at, "type"), "make the root an object")

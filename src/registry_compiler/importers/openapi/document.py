@@ -1,24 +1,20 @@
-"""An OpenAPI document, the files beside it that it refers to, and its operations."""
+"""An OpenAPI document and its operations."""
 
-import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urljoin
 
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text
 from registry_compiler.importers.inputs import read_document
-from registry_compiler.schema import along
+from registry_compiler.importers.openapi.references import References, Unsupported
 
-MAX_HOPS = 32
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
-
-
-class Unsupported(Exception):
-    """Why the gateway could not make an operation's request."""
+# Documents that are split into files give these by reference too, although OpenAPI does not provide for it.
+_OFTEN_REFERRED = ("parameters", "responses", "servers", "security", "tags")
 
 
 @dataclass
@@ -39,81 +35,60 @@ class OpenApiDocument:
             raise RegistryError(f"{path} is a Swagger 2 document", "convert it to OpenAPI 3, as swagger2openapi does")
         if not re.match(r"3(\.|$)", self.version):
             raise RegistryError(f"{path} is not an OpenAPI 3 document", "it must have a line such as `openapi: 3.1.0`")
-        self.info = as_map(self.root.get("info"))
-        self.title = as_text(self.info.get("title")).strip()
-        self._files: dict[str, Any] = {"": self.root, path.name: self.root}
+        self.is_3_0 = self.version.startswith("3.0")
+        self.references = References(path, self.root)
+        self.info = as_map(self.part("info"))
+        self.title = self.text(self.info.get("title"))
 
-    def target(self, reference: str) -> Any:
-        """What a reference names, or None."""
-        file, _, pointer = reference.partition("#")
-        node = self._file(file)
-        try:
-            node = along(node, pointer)[-1]
-        except LookupError:
-            return None
-        return node if not pointer or pointer.startswith("/") else None
+    def part(self, *keys: str) -> Any:
+        """The value at these keys of the document, or None."""
+        with suppress(Unsupported):
+            return self.references.resolved(self.references.target("#/" + "/".join(keys)))
+        return None
 
-    def _file(self, name: str) -> Any:
-        """Only from the document's own folder and below, since what is read ends up in a manifest."""
-        if name not in self._files:
-            folder = self.path.parent.resolve()
-            path = folder / unquote(name).replace("\0", "")
-            is_ours = path.suffix.lower() in (".json", ".yaml", ".yml") and path.resolve().is_relative_to(folder)
-            self._files[name] = read_document(path) if is_ours and path.is_file() else None
-            _rebase(self._files[name], name)
-        return self._files[name]
-
-    def follow(self, given: Any) -> Json:
-        """An object that may be given by reference."""
-        node = as_map(given)
-        for _ in range(MAX_HOPS):
-            if not isinstance(reference := node.get("$ref"), str):
-                return node
-            if not isinstance(target := self.target(reference), dict):
-                raise Unsupported(f"{reference[:200]} is not in the document or in a file of its folder")
-            node = target | {key: value for key, value in node.items() if key != "$ref"}
-        raise Unsupported("its references go round in a circle")
+    def text(self, given: Any) -> str:
+        """A description, which may be given by reference."""
+        with suppress(Unsupported):
+            return as_text(self.references.resolved(given)).strip()
+        return ""
 
     def endpoints(self, notes: Notes) -> Iterator[Endpoint]:
-        for path, given in as_map(self.root.get("paths")).items():
-            try:
-                item = {} if path.startswith("x-") else self.follow(given)
-            except Unsupported as reason:
-                notes.left_out(path, str(reason))
-                continue
-            inherited = {"security": self.root.get("security"), "servers": item.get("servers")}
-            for method, own in item.items():
-                if method.lower() not in METHODS:
-                    continue
-                if not isinstance(own, dict) or not isinstance(own.get("parameters") or [], list):
-                    notes.left_out(f"{method.upper()} {path}", "it is not a map, or its parameters are not a list")
-                else:
-                    parameters = as_list(item.get("parameters")) + as_list(own.get("parameters"))
-                    yield Endpoint(method.upper(), path, inherited | own | {"parameters": parameters})
+        for path, given in self._followed("paths", self.root.get("paths"), notes).items():
+            item = {} if path.startswith("x-") else self._followed(path, given, notes)
+            for method in [key for key in item if key.lower() in METHODS]:
+                try:
+                    yield Endpoint(method.upper(), path, self._operation(item, item[method]))
+                except Unsupported as reason:
+                    notes.left_out(f"{method.upper()} {path}", str(reason))
             for method in as_map(item.get("additionalOperations")):
                 notes.left_out(f"{method} {path}", "the gateway does not send that method")
 
+    def _followed(self, subject: str, given: Any, notes: Notes) -> Json:
+        try:
+            return self.references.follow(given)
+        except Unsupported as reason:
+            notes.left_out(subject, str(reason))
+            return {}
 
-def _rebase(data: Any, file: str) -> None:
-    """Make each reference in a file relative to the document."""
-    stack, seen = [data], set()
-    while stack:
-        node = stack.pop()
-        if not isinstance(node, dict | list) or id(node) in seen:
-            continue
-        seen.add(id(node))
-        stack += node.values() if isinstance(node, dict) else node
-        if isinstance(reference := as_map(node).get("$ref"), str) and "://" not in reference:
-            other, sign, pointer = reference.partition("#")
-            base = posixpath.normpath(posixpath.join(posixpath.dirname(file), other)) if other else file
-            as_map(node)["$ref"] = base + sign + pointer
+    def _operation(self, item: Json, given: Any) -> Json:
+        resolved = self.references.resolved
+        own = self.references.follow(given)
+        own = own | {key: resolved(own[key]) for key in _OFTEN_REFERRED if key in own}
+        lists = [resolved(item.get("parameters")) or [], own.get("parameters") or []]
+        if not isinstance(given, dict) or not all(isinstance(each, list) for each in lists):
+            raise Unsupported("it is not a map, or its parameters are not a list")
+        inherited = {"security": self.part("security"), "servers": resolved(item.get("servers"))}
+        return inherited | own | {"parameters": lists[0] + lists[1]}
+
+    def media_types(self, holder: Json) -> dict[str, Json]:
+        """The `content` of a body, a response or a parameter, with plain JSON first. Raises Unsupported."""
+        follow = self.references.follow
+        media = {kind.strip(): follow(each) for kind, each in follow(holder.get("content")).items()}
+        return dict(sorted(media.items(), key=lambda pair: bare_type(pair[0]) != "application/json"))
 
 
-def joined(base: str, relative: str) -> str:
-    try:
-        return urljoin(base, relative)
-    except ValueError:
-        return ""
+def bare_type(media_type: str) -> str:
+    return media_type.partition(";")[0].strip().lower()
 
 
 def server_url(servers: Any) -> str:

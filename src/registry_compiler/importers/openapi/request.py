@@ -4,168 +4,180 @@ import re
 from collections.abc import Collection
 from typing import Any, get_args
 
-from registry_compiler.importers.draft import PLAIN_NAME, Json, Note, as_list, as_map, as_text, ascii_words, without
-from registry_compiler.importers.openapi.document import Endpoint, Unsupported
+from registry_compiler.importers.draft import PLAIN_NAME, Json, Note, as_list, as_map, as_text, without
+from registry_compiler.importers.openapi.arguments import Arguments
+from registry_compiler.importers.openapi.body import Body, concrete_type, header_value, style_of
+from registry_compiler.importers.openapi.document import Endpoint
+from registry_compiler.importers.openapi.references import Unsupported
 from registry_compiler.importers.openapi.schemas import Schemas, is_plain_object
-from registry_compiler.model.http import PATH_ARGUMENT, HttpRequest
-from registry_compiler.schema import subschemas
+from registry_compiler.model.http import METHODS_WITHOUT_BODY, PATH_ARGUMENT, STYLES, TOKEN, HttpRequest, is_json
 
 _METHODS = get_args(HttpRequest.model_fields["method"].annotation)
-_WITHOUT_BODY = ("GET", "HEAD", "DELETE")
-# OpenAPI says to ignore the first three, and the others belong to the connection.
-_RESERVED_HEADERS = ("accept", "content-type", "authorization", "host", "content-length", "transfer-encoding")
-_FORMS = {"application/x-www-form-urlencoded": "form", "multipart/form-data": "multipart"}
-_SEPARATORS = {"form": "commas", "spaceDelimited": "spaces", "pipeDelimited": "|"}
-
-
-def media_types(holder: Json) -> dict[str, Json]:
-    """Without their parameters, and with plain JSON first."""
-    media = {
-        kind.partition(";")[0].strip().lower(): as_map(each) for kind, each in as_map(holder.get("content")).items()
-    }
-    return dict(sorted(media.items(), key=lambda pair: pair[0] != "application/json"))
-
-
-def is_json(kind: str) -> bool:
-    return kind.endswith(("/json", "+json"))
+# The first belongs to the tool's authentication, and the others to the connection.
+_RESERVED_HEADERS = ("authorization", "host", "content-length", "transfer-encoding", "connection")
+# Place, style and explode → the containers that the gateway writes in that way even when `http` names no style.
+_NEEDS_NO_STYLE = {
+    ("header", "simple", False): {"array"},
+    ("header", "simple", True): {"array"},
+    ("cookie", "form", True): {"array"},
+    ("query", "form", True): {"array"},
+    ("query", "deepObject", False): {"object"},
+    ("query", "deepObject", True): {"object"},
+}
 
 
 class Request:
-    """`secured` holds the places, such as ("header", "x-api-key"), that the tool's authentication fills."""
+    """`secured` holds the places, such as ("header", "x-api-key"), that the tool's authentication fills.
 
-    def __init__(self, endpoint: Endpoint, schemas: Schemas, secured: Collection[tuple[str, str]], note: Note) -> None:
+    `known` holds the operation's arguments from an earlier import, which keep their names. Raises Unsupported.
+    """
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        schemas: Schemas,
+        secured: Collection[tuple[str, str]],
+        known: Collection[str],
+        note: Note,
+    ) -> None:
         if endpoint.method not in _METHODS:
             raise Unsupported("the gateway does not send that method")
-        self.schemas, self.note, self.method = schemas, note, endpoint.method
-        self.path = endpoint.path.partition("#")[0]
-        self.properties: Json = {}
-        self.required: list[str] = []
-        self.query: list[str] = []
-        self.headers: dict[str, str] = {}
-        self.body: Json = {}
+        self._schemas, self._document, self._known, self._note = schemas, schemas.document, known, note
+        self.arguments = Arguments()
+        self._http: Json = {"method": endpoint.method, "path": endpoint.path.partition("#")[0], "query": []}
+        self._http |= {"headers": {}, "default_headers": {}, "cookies": {}, "parameters": {}}
         given = {}
-        for parameter in map(schemas.document.follow, endpoint.fields["parameters"]):
-            place, name = as_text(parameter.get("in")), str(parameter.get("name", ""))
-            given[place, name.lower() if place == "header" else name] = parameter | {"name": name}
-        # The gateway cannot rename a query parameter, so those have first pick of the names.
-        for key, parameter in given.items():
-            if key[0] == "query" and key not in secured:
-                self._query(parameter)
-        of_path = {name: given.get(("path", name), {"name": name}) for name in PATH_ARGUMENT.findall(self.path)}
-        segments = {name: self._segment(parameter) for name, parameter in of_path.items()}
-        self.path = PATH_ARGUMENT.sub(lambda match: segments[match[1]], self.path)
-        self.properties = without(self.properties, *self.query) | self.properties
-        for key, parameter in given.items():
-            if key[0] not in ("query", "path") and key not in secured:
-                self._header(key[0], parameter)
-        if body := schemas.document.follow(endpoint.fields.get("requestBody")):
-            self._body(body)
-
-    def input_schema(self) -> Json:
-        """Closed, since the gateway would send an undeclared argument on to the API."""
-        schema = {"type": "object", "properties": self.properties, "required": list(dict.fromkeys(self.required))}
-        return {key: value for key, value in schema.items() if value} | {"additionalProperties": False}
+        for parameter in map(self._document.references.follow, endpoint.fields["parameters"]):
+            place, name = as_text(parameter.get("in")).lower(), str(parameter.get("name", ""))
+            given[place, name.lower() if place == "header" else name] = parameter | {"name": name, "in": place}
+        wanted = [parameter for key, parameter in given.items() if key not in secured]
+        self._add_query([parameter for parameter in wanted if parameter["in"] == "query"])
+        self._add_path(given)
+        for parameter in wanted:
+            if parameter["in"] not in ("query", "path"):
+                self._add_header_or_cookie(parameter)
+        self._add_body(self._document.references.follow(endpoint.fields.get("requestBody")))
 
     def http(self) -> Json:
-        query = [] if self.method in _WITHOUT_BODY else self.query
-        http = {"method": self.method, "path": self.path, "query": query, "headers": self.headers} | self.body
-        return {key: value for key, value in http.items() if value}
+        is_implied = self._http["method"] in METHODS_WITHOUT_BODY
+        return {key: value for key, value in self._http.items() if value and not (is_implied and key == "query")}
 
-    def _schema(self, parameter: Json) -> Json:
-        if media := media_types(parameter):
-            schema = {"type": "string", "contentMediaType": next(iter(media))}
-            self.note("a parameter that is sent as JSON takes that text")
+    def _add(self, name: str, parameter: Json, *, is_required: bool) -> str:
+        """Make a parameter the argument `name`, and say how it is written where the gateway could not guess."""
+        media = self._document.media_types(parameter)
+        if media:
+            kind = next(iter(media))
+            given = media[kind].get("schema", {}) if is_json(kind) else {"type": "string", "contentMediaType": kind}
+            how = {"media_type": concrete_type(kind) or "application/json"} if is_json(kind) else {}
         else:
-            schema = as_map(self.schemas.converted(parameter.get("schema", {"type": "string"})))
-        description = as_text(parameter.get("description")).strip()
-        about = {"description": description, "deprecated": parameter.get("deprecated") is True}
+            given = parameter.get("schema", {"type": "string"})
+            how = self._style(parameter, given)
+        if name != parameter["name"] and (parameter["in"] == "query" or how.get("style") == "matrix"):
+            how = {"name": parameter["name"]} | how
+        if how:
+            self._http["parameters"][name] = how
+        about: Json = {"description": self._document.text(parameter.get("description"))}
+        about |= {"deprecated": True} if parameter.get("deprecated") is True else {}
         about |= {"examples": [parameter["example"]]} if "example" in parameter else {}
-        return schema | {key: value for key, value in about.items() if value}
+        converted = self._schemas.converted(given, self._note)
+        schema = as_map(converted) | {key: value for key, value in about.items() if value}
+        return self.arguments.add(name, converted is not False and schema, is_required=is_required)
 
-    def _add(self, name: str, schema: Any, is_required: object) -> str:
-        self.properties[name] = schema
-        self.required += [name] if is_required is True else []
-        return name
-
-    def _free(self, wanted: str, place: str) -> str:
-        name = ascii_words(wanted, "A-Za-z0-9_.-", "_")[:50] or place
-        while name in self.properties:
-            name = f"{name}_{place}"
-        return name
-
-    def _query(self, parameter: Json) -> None:
-        schema, style = self._schema(parameter), str(parameter.get("style", "form"))
-        shape, explodes = self.schemas.opened(schema), parameter.get("explode", style == "form")
-        kinds = as_list(shape.get("type")) or [shape.get("type")]
-        if "array" in kinds and not explodes and style in _SEPARATORS:
-            self.note("a list that the API wants in one query parameter is taken as text")
-            choices = as_list(self.schemas.opened(shape.get("items")).get("enum"))
-            among = f" Choose from: {', '.join(map(str, choices))}." if choices else ""
-            text = f"{as_text(shape.get('description'))} Separate several values with {_SEPARATORS[style]}.{among}"
-            schema = {"type": "string", "description": text.strip()}
-        elif "object" in kinds and style != "deepObject":
-            if not (explodes and shape.get("properties")):
-                self._cannot_send(parameter, "an object of this style in the query")
-                return
-            for name, child in as_map(shape["properties"]).items():
-                is_required = parameter.get("required") is True and name in as_list(shape.get("required"))
-                self._add_to_query(name, child, is_required)
-            return
-        self._add_to_query(parameter["name"], schema, parameter.get("required"))
-
-    def _add_to_query(self, name: str, schema: Any, is_required: object) -> None:
-        if name.strip() and name not in self.query:
-            self.query.append(self._add(name, schema, is_required))
-
-    def _segment(self, parameter: Json) -> str:
-        name = self._add(self._free(parameter["name"], "path"), self._schema(parameter), True)
-        prefix = {"label": ".", "matrix": f";{parameter['name']}="}.get(str(parameter.get("style")), "")
-        return f"{prefix}{{{name}}}"
-
-    def _header(self, place: str, parameter: Json) -> None:
-        header = parameter["name"]
-        if place != "header" or not re.fullmatch(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", header):
-            self._cannot_send(parameter, "a cookie" if place == "cookie" else "a parameter of this kind")
-        elif header.lower() in _RESERVED_HEADERS:
-            self.note(f"the header {header} is the gateway's to set, so it is no argument")
-        else:
-            name = self._free(header, "header")
-            self.headers[header] = self._add(name, self._schema(parameter), parameter.get("required"))
-
-    def _cannot_send(self, holder: Json, what: str) -> None:
-        if holder.get("required") is True:
-            raise Unsupported(f"the gateway cannot send {what}")
-        self.note(f"the gateway cannot send {what}, so the optional {holder.get('name', 'body')} was dropped")
-
-    def _body(self, body: Json) -> None:
-        media = media_types(body)
-        usable = [*filter(is_json, media), *(kind for kind in (*_FORMS, "*/*", "application/*") if kind in media)]
-        if not usable:
-            self._cannot_send(without(body, "name"), f"a body of {', '.join(media) or 'no stated type'}")
-            return
-        if is_json(kind := usable[0]) and kind != "application/json":
-            self.note(f"a body of {kind} is sent as application/json")
-        schema = as_map(self.schemas.converted(media[kind].get("schema", {})))
-        shape = self.schemas.opened(schema)
-        if kind in _FORMS:
-            self.body["encoding"] = _FORMS[kind]
-            if any(node.get("format") == "binary" or "contentMediaType" in node for _, node in subschemas(shape)):
-                self.note("a file is sent as a text field with no file name, which the API may refuse")
-        properties, required = as_map(shape.get("properties")), as_list(shape.get("required"))
-        is_closed = shape.get("additionalProperties", False) is False
-        if (
-            properties
-            and is_closed
-            and is_plain_object(without(shape, "additionalProperties"))
-            and self.method not in _WITHOUT_BODY
-            and self.properties.keys().isdisjoint(properties)
-            and all(map(PLAIN_NAME.fullmatch, properties))
-            and all(name in properties for name in required)
-            and (body.get("required") is True or not required)
+    def _style(self, parameter: Json, schema: Any) -> Json:
+        place = parameter["in"]
+        how = style_of(parameter, STYLES[place], self._note)
+        explodes = how.get("explode", how["style"] == "form")
+        containers = self._schemas.composition.types(schema) & {"array", "object"}
+        if how["style"] not in ("label", "matrix") and containers <= _NEEDS_NO_STYLE.get(
+            (place, how["style"], explodes), set()
         ):
-            self.properties |= properties
-            self.required += required
-        else:
-            description = as_text(body.get("description")).strip()
-            schema |= {"description": description} if description else {}
-            self.body["body"] = self._add(self._free("body", "request"), schema, body.get("required"))
+            how = without(how, "style", "explode")
+        return how if place == "query" else without(how, "allow_reserved")
+
+    def _add_query(self, parameters: list[Json]) -> None:
+        names = {parameter["name"] for parameter in parameters}
+        members = [member for parameter in parameters for member in self._members(parameter, names)]
+        # Those that can keep their name on the wire have first pick.
+        for member in sorted(members, key=lambda each: not self._keeps_name(each["name"])):
+            name = (
+                member["name"]
+                if self._keeps_name(member["name"])
+                else self.arguments.free_name(member["name"], "query")
+            )
+            if not member["name"].strip():
+                self._cannot_send(member, "a query parameter with no name")
+            else:
+                self._http["query"].append(self._add(name, member, is_required=member.get("required") is True))
+
+    def _keeps_name(self, name: str) -> bool:
+        return name in self._known or PLAIN_NAME.fullmatch(name) is not None
+
+    def _members(self, parameter: Json, taken: set[str]) -> list[Json]:
+        """An exploded object of plain values is sent just as its properties would be, so each becomes a parameter."""
+        is_exploded = parameter.get("style", "form") == "form" and parameter.get("explode") is not False
+        if not is_exploded or self._schemas.composition.types(parameter.get("schema")) != {"object"}:
+            return [parameter]
+        shape = self._schemas.opened(self._schemas.converted(parameter["schema"], self._note), self._note)
+        names = as_map(shape.get("properties"))
+        declared = self._schemas.composition.properties(parameter["schema"])
+        is_plain = is_plain_object(without(shape, "additionalProperties")) and not shape.get("additionalProperties")
+        is_plain &= shape.get("additionalProperties") != {} and names.keys() <= declared.keys()
+        if not (names and is_plain) or not names.keys().isdisjoint(taken - {parameter["name"]}):
+            return [parameter]
+        taken.update(names)
+        required = as_list(shape.get("required")) if parameter.get("required") is True else []
+        schemas = {name: declared[name]["anyOf"] for name in names}
+        return [
+            {
+                "name": name,
+                "in": "query",
+                "required": name in required,
+                "schema": each[0] if len(each) == 1 else {"allOf": each},
+            }
+            for name, each in schemas.items()
+        ]
+
+    def _add_path(self, given: dict[tuple[str, str], Json]) -> None:
+        names = {}
+        for name in dict.fromkeys(PATH_ARGUMENT.findall(self._http["path"])):
+            parameter = given.get(("path", name), {"name": name, "in": "path"})
+            names[name] = self._add(self.arguments.free_name(name, "path"), parameter, is_required=True)
+        self._http["path"] = PATH_ARGUMENT.sub(lambda match: f"{{{names[match[1]]}}}", self._http["path"])
+        # A reader expects the path's arguments first.
+        properties = self.arguments.properties
+        self.arguments.properties = {name: properties[name] for name in names.values()} | properties
+
+    def _add_header_or_cookie(self, parameter: Json) -> None:
+        place, name, is_required = parameter["in"], parameter["name"], parameter.get("required") is True
+        if place not in ("header", "cookie") or not re.fullmatch(TOKEN, name):
+            self._cannot_send(parameter, "a parameter of this kind")
+            return
+        if place == "header":
+            # OpenAPI says to ignore these two, but some APIs do need the value that their document requires.
+            is_ignored = name.lower() in ("accept", "content-type")
+            if name.lower() in _RESERVED_HEADERS or (is_ignored and not is_required):
+                self._note(f"the header {name} is the gateway's to set, so it is no argument")
+                return
+            if is_required and (value := header_value(parameter, self._schemas)):
+                self._http["default_headers"][name], is_required = value, False
+            if name.lower() == "content-type" or (is_ignored and not is_required):
+                return
+        argument = self._add(self.arguments.free_name(name, place), parameter, is_required=is_required)
+        self._http[f"{place}s"][name] = argument
+
+    def _cannot_send(self, parameter: Json, what: str) -> None:
+        if parameter.get("required") is True:
+            raise Unsupported(f"the gateway cannot send {what}")
+        self._note(f"the gateway cannot send {what}, so the optional {parameter['name']} was dropped")
+
+    def _add_body(self, given: Json) -> None:
+        takes_body = self._http["method"] not in METHODS_WITHOUT_BODY
+        if not given:
+            self._http |= {"encoding": "none"} if takes_body else {}
+            return
+        self._http |= Body(given, self._schemas, self._note).add_to(self.arguments, may_spread=takes_body)
+        # The body's own type says more, such as a boundary.
+        defaults = self._http["default_headers"]
+        self._http["default_headers"] = {
+            name: text for name, text in defaults.items() if name.lower() != "content-type"
+        }

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from registry_compiler.importers.draft import Json, Notes, as_list, as_map, as_text, variable_from
-from registry_compiler.importers.openapi.document import Endpoint, OpenApiDocument, Unsupported, joined
+from registry_compiler.importers.openapi.document import Endpoint, OpenApiDocument
+from registry_compiler.importers.openapi.references import Unsupported, joined
 from registry_compiler.model.tool import is_url
 
 
@@ -24,13 +25,17 @@ def security_of(
     document: OpenApiDocument, endpoints: dict[str, Endpoint], tool: str, url: str, notes: Notes
 ) -> Security:
     schemes: dict[str, Json] = {}
-    for name, scheme in as_map(as_map(document.root.get("components")).get("securitySchemes")).items():
+    for name, scheme in as_map(document.part("components", "securitySchemes")).items():
         with suppress(Unsupported):
-            schemes[name] = document.follow(scheme)
+            schemes[name] = document.references.follow(scheme)
     needs = {name: list(map(as_map, as_list(each.fields["security"]))) for name, each in endpoints.items()}
     votes = Counter(tuple(sorted(option)) for options in needs.values() for option in options if option)
     usable = (names for names, _ in votes.most_common() if _is_usable([schemes.get(name, {}) for name in names]))
     chosen = next(usable, ())
+    if not chosen and any(_requires_authorization(document, endpoint) for endpoint in endpoints.values()):
+        schemes["Authorization"] = {"type": "apiKey", "in": "header", "name": "Authorization"}
+        chosen = ("Authorization",)
+        notes.add(f"set {variable_from(tool, 'api_key')} to the whole value of the Authorization header")
     for name, options in needs.items():
         if options and not any(option.keys() <= set(chosen) for option in options):
             has = f"signs in with {' and '.join(chosen)}" if chosen else "cannot sign in that way"
@@ -48,6 +53,16 @@ def security_of(
     for scheme in (schemes[name] for name in chosen if schemes[name].get("type") == "apiKey"):
         security.places.add((scheme["in"], scheme["name"].lower() if scheme["in"] == "header" else scheme["name"]))
     return security
+
+
+def _requires_authorization(document: OpenApiDocument, endpoint: Endpoint) -> bool:
+    """Some documents have no security scheme, and require the header as a parameter."""
+    with suppress(Unsupported):
+        for parameter in map(document.references.follow, endpoint.fields["parameters"]):
+            place = (parameter.get("in"), as_text(parameter.get("name")).lower())
+            if place == ("header", "authorization") and parameter.get("required") is True:
+                return True
+    return False
 
 
 def _is_header_key(scheme: Json) -> bool:
