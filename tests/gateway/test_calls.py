@@ -7,7 +7,7 @@ import anyio
 import pytest
 from mcp.types import ElicitResult, InputRequiredResult, ToolListChangedNotification
 
-from support.gateways import answering, from_now, said, until
+from support.gateways import answering, from_now, said
 from support.publisher import CREDENTIAL, binding_row, op
 from support.upstreams import PROBE
 
@@ -222,6 +222,4 @@ async def test_a_hung_upstream_delays_no_other_tool(site, api):
             assert "pid" in await said(client, "fine__report")
         assert len(api.requests) == 65
         hung.cancel_scope.cancel()
-        with anyio.CancelScope(shield=True):
-            await until(lambda: not site.pipeline.running)
     assert site.codes().count("CANCELLED") == 71

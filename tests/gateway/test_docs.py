@@ -10,9 +10,12 @@ import yaml
 
 from registry_compiler.adapters.call import Fault
 from registry_compiler.cli import main
-from support import PROGRAM, ROOT, tool
+from support import PROGRAM, ROOT, operation, tool
 
-GATEWAY, ADAPTERS = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("gateway.md", "adapters.md"))
+GATEWAY, ADAPTERS, APPROVALS, OPERATIONS = (
+    (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
+    for name in ("gateway", "adapters", "approvals", "operations")
+)
 
 
 def blocks(page, language):
@@ -22,12 +25,15 @@ def blocks(page, language):
 @pytest.mark.parametrize("block", blocks(ADAPTERS, "yaml"))
 def test_each_piece_of_a_tool_passes_check(repo, block):
     fields = yaml.safe_load(block)
+    if http := fields.get("http"):  # a piece of an operation, whose schema must declare the arguments that it names
+        properties = {name: {"type": "string"} for name in [*http.get("parameters", ()), *http.get("fields", ())]}
+        fields = {"operations": [operation(properties=properties, required=properties, http=http)]}
     repo.write({"tools/a.yaml": tool(**fields | ({"endpoint": None} if "command" in fields else {}))})
     assert "0 errors, 0 warnings" in repo.run("check").output
 
 
 def test_each_command_is_understood():
-    for line in "".join(blocks(GATEWAY, "sh")).replace("\\\n", "").splitlines():
+    for line in "".join(blocks(GATEWAY + APPROVALS + OPERATIONS, "sh")).replace("\\\n", "").splitlines():
         command, words = main, shlex.split(line)[1:]
         while isinstance(command, click.Group):
             command = command.get_command(None, words.pop(0))

@@ -13,7 +13,17 @@ import pytest
 from mcp.types import ToolListChangedNotification
 
 from support import PROGRAM, need, run
-from support.gateways import AUDIENCE, INITIALIZE, ISSUER, answering, from_now, over_http, request_id, said, token
+from support.gateways import (
+    AUDIENCE,
+    INITIALIZE,
+    ISSUER,
+    answering,
+    over_http,
+    request_id,
+    said,
+    token,
+    until,
+)
 from support.postgres import new_database
 from support.publisher import OTHER_KEY, binding_row, envelope, op, payload
 from support.upstreams import PROBE, eventually
@@ -147,7 +157,7 @@ async def test_over_http(site, api):
         assert [request.headers["Authorization"] for request in api.requests] == [None, None]
         assert {record["caller"] for record in site.audit("--org=globex")} == {"gus"}
 
-        told, older = anyio.Event(), site.manifest.read_bytes()
+        told, older, sequence = anyio.Event(), site.manifest.read_bytes(), 50
 
         async def handle(message):
             if isinstance(message, ToolListChangedNotification):
@@ -155,13 +165,8 @@ async def test_over_http(site, api):
 
         async with over_http(process.url, "legacy", {"message_handler": handle}) as client:
             await client.list_tools()
-            # The client opens its stream for notices in the background, and may miss the first.
-            for sequence in range(50, 80):
-                site.publish(tools, bindings, sequence=sequence)
-                with anyio.move_on_after(2):
-                    await told.wait()
-                    break
-            assert told.is_set()
+            site.publish(tools, bindings, sequence=sequence)
+            await until(told.is_set)
         eventually(lambda: http.get("/health").json()["manifest"]["sequence"] == sequence)
         assert http.get("/health").json()["status"] == "ok"
         site.manifest.write_bytes(older)
@@ -171,7 +176,7 @@ async def test_over_http(site, api):
     assert "Traceback" not in process.log.read_text()
 
 
-async def test_behind_a_proxy_with_a_manifest_url_that_expires(site, api, monkeypatch):
+async def test_behind_a_proxy_with_a_manifest_url(site, api, monkeypatch):
     monkeypatch.setenv("REGISTRY_COMPILER_MANIFEST_TOKEN", "reader-token")
     api.answer = lambda request: (200, site.manifest.read_bytes(), {})
     with site.process("--manifest", api.url, "--refresh=0.1", "--proxy=127.0.0.1/8") as process:
@@ -181,13 +186,10 @@ async def test_behind_a_proxy_with_a_manifest_url_that_expires(site, api, monkey
         def health():
             return httpx2.get(f"{process.url}/health", trust_env=False)
 
-        sequence = 10
-        while health().json()["manifest"]["sequence"] < 10:
-            site.publish(sequence=(sequence := sequence + 1), expires_at=from_now(2))
-            await anyio.sleep(0.3)
-        eventually(lambda: health().status_code == 503)
+        site.publish([site.tool(state="disabled")], sequence=10)
+        eventually(lambda: health().json()["manifest"]["sequence"] == 10)
         async with over_http(process.url) as client:
-            assert (await said(client, "orders_api__search")).startswith("MANIFEST_EXPIRED")
+            assert (await said(client, "orders_api__search")).startswith("TOOL_NOT_ALLOWED")
     assert api.requests[0].headers["Authorization"] == "Bearer reader-token"
 
 

@@ -31,6 +31,11 @@ def over_stdio():
         params = request.get("params", {})
         if request["method"] == "server/discover" and "--early" in sys.argv:
             sys.exit("unknown request")
+        if params.get("name") == "work" and (token := params.get("_meta", {}).get("progressToken")) is not None:
+            step = {"progressToken": token, "progress": 1, "total": 2, "message": f"using {os.environ.get('TOKEN')}"}
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": step}), flush=True)
+            while not os.path.exists(params["arguments"]["until"]):  # noqa: PTH110 (pathlib is slow to import)
+                time.sleep(0.01)
         if params.get("name") == "raw":
             print(f'{{"jsonrpc": "2.0", "id": {request["id"]}, "result": {params["arguments"]["text"]}}}', flush=True)
             continue
@@ -54,7 +59,7 @@ def over_http():
     from starlette.responses import Response
 
     async def call(context, params):
-        seen = {"headers": dict(context.request.headers), "port": context.request.client.port}
+        seen = {"headers": dict(context.request.headers), "port": context.request.client.port, "meta": context.meta}
         return CallToolResult.model_validate(answer(params.name, params.arguments, seen))
 
     app = Server("probe", on_call_tool=call).streamable_http_app()

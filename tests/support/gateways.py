@@ -16,7 +16,7 @@ import jwt
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import ElicitResult
+from mcp.types import CallToolResult, ElicitResult
 
 from registry_compiler import signing
 from registry_compiler.executor import Executor
@@ -36,8 +36,10 @@ from support.upstreams import eventually
 
 ISSUER, AUDIENCE = "https://login.example.com", "https://gateway.example.com/mcp"
 META = "registry-compiler/"
+MODERN, HANDSHAKE = "2026-07-28", "2025-11-25"
 CLIENT = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": CLIENT}
+_request_ids = count(1)
 
 
 def from_now(seconds):
@@ -67,6 +69,26 @@ def facts(result):
     return {key.removeprefix(META): value for key, value in result.meta.items() if key.startswith(META)}
 
 
+async def rpc(http, method, params=None, version=MODERN, url="", headers=None, **claims):
+    """One MCP request by hand. The response gains `message`, and `facts` if it is the result of a call."""
+    params, sent = dict(params or {}), {"Accept": "application/json, text/event-stream"} | bearer(**claims)
+    if method == "initialize":
+        params = CLIENT | {"protocolVersion": version}
+    else:
+        sent["MCP-Protocol-Version"] = version
+    if version == MODERN:
+        envelope = {"protocolVersion": version, "clientCapabilities": {}}
+        params["_meta"] = params.get("_meta", {}) | {f"io.modelcontextprotocol/{k}": v for k, v in envelope.items()}
+        sent |= {"Mcp-Method": method} | ({"Mcp-Name": params["name"]} if "name" in params else {})
+    body = {"jsonrpc": "2.0", "id": next(_request_ids), "method": method, "params": params}
+    response = await http.post(f"{url}/mcp", json=body, headers=sent | (headers or {}))
+    events = re.findall(r"^data: (.+)", response.text, re.MULTILINE)
+    response.message = json.loads(events[-1] if events else response.text)
+    if "content" in response.message.get("result", ()):
+        response.facts = facts(CallToolResult.model_validate(response.message["result"]))
+    return response
+
+
 def answering(action, asked=None):
     async def answer(context, params):
         if asked is not None:
@@ -86,10 +108,20 @@ def request_id(text):
 
 @asynccontextmanager
 async def over_http(url, mode="auto", options=None, **claims):
+    """A client of the handshake generation is given only once its stream for notices is open."""
+    is_listening = anyio.Event()
+
+    async def watch(response):
+        if response.request.method == "GET" or (response.is_success and "Mcp-Session-Id" not in response.headers):
+            is_listening.set()
+
+    hooks = {"response": [watch]}
     async with (
-        httpx2.AsyncClient(headers=bearer(**claims), timeout=120, trust_env=False) as http,
+        httpx2.AsyncClient(headers=bearer(**claims), timeout=120, trust_env=False, event_hooks=hooks) as http,
         Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode, **options or {}) as client,
     ):
+        with anyio.fail_after(60):
+            await is_listening.wait()
         yield client
 
 

@@ -29,7 +29,7 @@ class Received:
 class Api(ThreadingHTTPServer):
     """Records each request. `answer(request)` gives (status, body, headers), or None to hang up."""
 
-    request_queue_size = 128
+    request_queue_size = 256
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -45,6 +45,18 @@ class Api(ThreadingHTTPServer):
 
     def hang(self, request):
         self.stopping.wait()
+
+    def hold(self):
+        """Answer nothing until the event that this returns is set."""
+        release = threading.Event()
+
+        def answer(request):
+            while not (release.wait(0.01) or self.stopping.is_set()):
+                pass
+            return 200, {"ok": True}, {}
+
+        self.answer = answer
+        return release
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), ConnectionError):
