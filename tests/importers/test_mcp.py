@@ -313,3 +313,11 @@ def test_githubs_tools_import_as_one(site):
     operations = site.operations()
     for tool in tools.values():
         assert operations[tool["name"]]["input_schema"] == tool["inputSchema"]
+
+
+def test_a_tool_that_runs_only_as_a_task_is_left_out(site):
+    entries = [site.entry(name) | {"execution": {"taskSupport": name}} for name in ("required", "optional")]
+    assert "left out, as it runs only as an MCP task, which the gateway does not start: required" in site.saved(
+        *entries
+    )
+    assert list(site.operations()) == ["optional"]

@@ -1,9 +1,13 @@
 """A call that was written for a projection is judged as the call that it stands for."""
 
+import json
 from copy import deepcopy
+from random import Random
 
 import pytest
 
+from support import corpus
+from support.examples import examples
 from support.publisher import binding_row, op, tool_row
 
 S, N = {"type": "string"}, {"type": "integer"}
@@ -86,3 +90,16 @@ def test_unions_within_unions_give_one_list_of_ways(publisher):
     mixed = {"anyOf": [union("object", "array"), union("array", "null")]}
     ways = ", or ".join(f"a must be of type {kind}" for kind in ("object", "array", "null"))
     assert decide(publisher, obj(a=mixed), {"a": 1}).reason == f"either {ways}"
+
+
+def test_whatever_strict_mode_lets_a_model_write_of_real_tools_is_allowed(publisher):
+    tools = json.loads(max(corpus("servers/playwright-mcp").glob("*.json")).read_bytes())["tools"]
+    operations = [op(tool["name"], input_schema=tool["inputSchema"]) for tool in tools]
+    registry, nulls = publisher.publish([tool_row(operations=operations)]).load(), 0
+    for offer in registry.tools_for("acme"):
+        function = offer.as_openai_responses(strict=True)
+        for arguments in examples(function["parameters"], Random(1), 4) if function["strict"] else ():
+            decision = registry.authorize("acme", offer.tool, offer.operation, arguments)
+            assert decision.allowed, (offer.name, arguments, decision.reason)
+            nulls += decision.arguments != arguments
+    assert nulls > 10

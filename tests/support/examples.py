@@ -39,7 +39,7 @@ def _flat(schema, root, random):
     parts += node.pop("allOf", [])
     for keyword in ("anyOf", "oneOf"):
         if choices := node.pop(keyword, None):
-            parts.append(random.choice([each for each in choices if each != {"type": "null"}] or choices))
+            parts.append(random.choice(choices))
     for part in (_flat(each, root, random) for each in parts):
         ours, theirs = node.get("properties", {}), part.get("properties", {})
         properties = {name: {"allOf": [ours.get(name, {}), theirs.get(name, {})]} for name in ours | theirs}

@@ -1,14 +1,19 @@
 """Import an OpenAPI document, call each operation through the executor, and have openapi-core judge each request."""
 
+import json
 import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
 from unittest import mock
 
 import anyio
+from jsonschema.exceptions import best_match
 from openapi_core import Config, OpenAPI
 from openapi_core.contrib.werkzeug import WerkzeugOpenAPIRequest
+from openapi_core.deserializing.media_types.util import data_form_loads
+from werkzeug.datastructures import MultiDict
 from werkzeug.test import EnvironBuilder
 
 from registry_compiler.executor import Executor
@@ -26,7 +31,7 @@ class Audit:
     offers: list = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
     refused: list = field(default_factory=list)
-    """The operation, the request and the validator's reason, for each request that it refused."""
+    """The operation, the validator's reason and the arguments, for each request that it refused."""
     withheld: list = field(default_factory=list)
     """The operation and the answer, for each example reply that did not reach the caller."""
 
@@ -47,7 +52,7 @@ def audit(path, folder, calls_each):
 
 async def _call_all(path, api, registry, row, store, calls_each):
     found = Audit(registry.tools_for("acme"))
-    validator, document = _validator(path, api.url), OpenApiDocument(path)
+    validator, document = _Validator(path, api.url), OpenApiDocument(path)
     async with Executor(registry, store=str(store)) as executor:
 
         async def call(operation, arguments):
@@ -63,10 +68,8 @@ async def _call_all(path, api, registry, row, store, calls_each):
             for arguments in generated:
                 result = await call(operation, arguments)
                 found.counts["requests"] += 1
-                problem = _problem(validator, api, api.requests[0]) if api.requests else result.text
-                found.refused += (
-                    [(name, [(each.path, each.body[:300]) for each in api.requests], problem[:500])] if problem else []
-                )
+                problem = validator.problem(api.requests[0], operation) if api.requests else result.text
+                found.refused += [(name, problem, json.dumps(arguments)[:200])] if problem else []
             for status, reply in _example_replies(document, operation["http"]) if generated else ():
                 api.answers((status, reply, {}))
                 result = await call(operation, generated[0])
@@ -76,30 +79,58 @@ async def _call_all(path, api, registry, row, store, calls_each):
     return found
 
 
-def _validator(path, url):
-    data = read_document(path)
-    data["servers"] = [{"url": url}]
-    for item in data["paths"].values():
-        item.pop("servers", None)
-        for operation in item.values():
-            if isinstance(operation, dict):
-                # A tool signs in one way, whichever its operations ask for.
-                operation["security"] = []
-    data.pop("security", None)
-    return OpenAPI.from_dict(data, config=Config(spec_validator_cls=None))
+class _Validator:
+    """openapi-core, helped over the places where it misreads a request or a document."""
+
+    def __init__(self, path, url):
+        self._url, data = url, read_document(path)
+        data["servers"] = [{"url": url}]
+        # A tool signs in one way, whichever its operations ask for.
+        data.pop("security", None)
+        for item in data["paths"].values():
+            item.pop("servers", None)
+            for operation in item.values():
+                if isinstance(operation, dict):
+                    operation["security"] = []
+        # It takes a schema's name for its tag even where the schema states another, and so refuses valid bodies.
+        _drop_discriminators(data)
+        # It gives parts as bytes, which its own styles and its strings of OpenAPI 3.1 do not take.
+        as_text = dict.fromkeys(("application/octet-stream", "application/sdp"), lambda value, **_: value)
+        readers = as_text | {"multipart/form-data": _parts_as_text}
+        self._api = OpenAPI.from_dict(
+            data, config=Config(spec_validator_cls=None, extra_media_type_deserializers=readers)
+        )
+
+    def problem(self, request, operation):
+        path, _, query = request.path.partition("?")
+        headers = list(request.headers.items())
+        builder = EnvironBuilder(path, self._url, query, request.method, headers=headers, data=request.body)
+        environ = builder.get_environ() | {"CONTENT_TYPE": request.headers.get("Content-Type", "")}
+        wrapped = WerkzeugOpenAPIRequest(builder.request_class(environ))
+        # It looks for a label or matrix parameter under its name in a URI template, which its own router never gives.
+        for template, segment in zip(operation["http"]["path"].split("/"), path.split("/"), strict=False):
+            for name in PATH_ARGUMENT.findall(template) if segment.startswith((".", ";")) else ():
+                wrapped.parameters.path |= dict.fromkeys((segment[0] + name, f"{segment[0]}{name}*"), segment)
+        try:
+            self._api.validate_request(wrapped)
+        except Exception as error:
+            cause = best_match(getattr(error.__cause__, "schema_errors", ()))
+            return f"{cause.json_path}: {cause.validator}: {cause.message[-200:]}" if cause else str(error)
+        return None
 
 
-def _problem(validator, api, request):
-    path, _, query = request.path.partition("?")
-    builder = EnvironBuilder(
-        path, api.url, query, request.method, headers=list(request.headers.items()), data=request.body
-    )
-    environ = builder.get_environ() | {"CONTENT_TYPE": request.headers.get("Content-Type", "")}
-    try:
-        validator.validate_request(WerkzeugOpenAPIRequest(builder.request_class(environ)))
-    except Exception as error:
-        return f"{type(error).__name__}: {error} {error.__cause__ or ''}"
-    return None
+def _parts_as_text(body, **parameters):
+    parts = data_form_loads(body, **parameters) if b"Content-Disposition" in body else MultiDict()
+    return MultiDict([(name, value.decode()) for name, value in parts.items(multi=True)])
+
+
+def _drop_discriminators(node):
+    if isinstance(node, dict) and "propertyName" in node.get("discriminator", ()):
+        del node["discriminator"]
+        if "oneOf" in node:
+            node["anyOf"] = node.pop("oneOf")
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _drop_discriminators(child)
 
 
 def _example_replies(document, http):
@@ -116,4 +147,13 @@ def _example_replies(document, http):
                 named = [follow(each) for each in media.get("examples", {}).values()]
                 values = [each["value"] for each in named if "value" in each]
                 values += [holder["example"] for holder in (media, follow(media.get("schema"))) if "example" in holder]
+                values += _openai_examples(operation)
                 yield from ((int(status), value) for value in values)
+
+
+def _openai_examples(operation):
+    """OpenAI keeps its example replies as text in an extension, and shortens some so that they are not JSON."""
+    given = operation.get("x-oaiMeta", {}).get("examples", [])
+    for example in given if isinstance(given, list) else [given]:
+        with suppress(ValueError, TypeError):
+            yield json.loads(example.get("response"))

@@ -3,7 +3,6 @@
 import base64
 import mimetypes
 import re
-import secrets
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -46,11 +45,7 @@ def body_options(http: HttpRequest, value: Any, declared: Collection[str]) -> di
     if http.encoding == "form":
         return _content(_form(http, value, owners), http.media_type or "application/x-www-form-urlencoded")
     parts = [part for name, item in value.items() for part in _parts(http, name, item, owners)]
-    boundary = secrets.token_hex(16)
-    media_type = f"multipart/form-data; boundary={boundary}"
-    if not parts:
-        return _content(f"--{boundary}--\r\n", media_type)
-    return {"files": parts, "headers": {"Content-Type": media_type}}
+    return {"files": parts}
 
 
 def _content(content: str | bytes, media_type: str) -> dict[str, Any]:

@@ -31,7 +31,8 @@ class RequestWriter:
 
     def request(self, client: httpx2.AsyncClient) -> httpx2.Request:
         """Without the headers and cookies of `http`, which Nango takes under other names."""
-        request = client.build_request(self._http.method, self._url(), **self._body())
+        body = self._body()
+        request = client.build_request(self._http.method, self._url(), **body)
         if self._http.encoding == "multipart" and self._http.media_type and "Content-Type" in request.headers:
             # httpx finds its boundary only in the type multipart/form-data.
             boundary = request.headers["Content-Type"].partition(";")[2]

@@ -82,7 +82,7 @@ def refuse_stand_ins(argument: str, written: list[Pair], owners: Mapping[str, st
 def _nested(name: str, value: Any, *, numbers_items: bool) -> Iterator[Pair]:
     """An object nests as `name[key]`. A list repeats its name, or nests as `name[0]`."""
     if isinstance(value, list) and (numbers_items or any(isinstance(item, dict | list) for item in value)):
-        value = dict(enumerate(value))
+        value = {str(index): item for index, item in enumerate(value)}
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _nested(f"{name}[{key}]" if name else key, item, numbers_items=numbers_items)

@@ -158,9 +158,7 @@ class Body:
             own = [as_text(part.get("contentMediaType")) for part in self._composition.possible_parts(schema)]
             media_type = concrete_type(",".join([stated, *own]))
             how = {"file": True} | ({"media_type": media_type} if media_type else {})
-        elif encoding.keys() & {"style", "explode", "allowReserved"} and not (
-            is_part and self._schemas.document.is_3_0
-        ):
+        elif self._has_style(encoding):
             how = style_of(encoding, STYLES["query"], self._note)
             if not self._may_nest(schema) and (
                 "array" not in self._composition.types(schema) or how == {"style": "form"}
@@ -172,6 +170,12 @@ class Body:
             how = {"media_type": media_type}
         headers = self._part_headers(encoding) if is_part else {}
         return how | {"headers": headers} if headers else how
+
+    def _has_style(self, encoding: Json) -> bool:
+        """A style wins over a content type, except in a part under OpenAPI 3.0, which provides for none there."""
+        if self._encoding == "multipart" and self._schemas.document.is_3_0 and "contentType" in encoding:
+            return False
+        return not encoding.keys().isdisjoint({"style", "explode", "allowReserved"})
 
     def _is_file_part(self, schema: Json, stated_type: str) -> bool:
         if self._is_file(schema):

@@ -100,12 +100,12 @@ class References:
         if other:
             name = posixpath.normpath(posixpath.join(posixpath.dirname(file), other))
             return f"#{pointer}" if name == self._path.name else name + sign + pointer
-        # Generators paste in a schema with its own `$defs`, and people write a part as if it stood in the document.
-        places = [(file, ""), *((file, outer) for outer in reversed(enclosing)), ("", "")] if file or enclosing else []
-        for name, outer in places:
-            if resolve_local(self._files[name], f"#{outer}{pointer}") is not None:
-                return f"{name}#{outer}{pointer}"
-        return f"{file}#{pointer}"
+        # Generators paste in a schema together with its own `$defs`.
+        for outer in ("", *reversed(enclosing)) if file or enclosing else ():
+            if resolve_local(self._files[file], f"#{outer}{pointer}") is not None:
+                return f"{file}#{outer}{pointer}"
+        # People write a part as if it stood in the document.
+        return reference if pointer.startswith("/components/") else f"{file}#{pointer}"
 
 
 def _identified_place(reference: str, base: str, identified: dict[str, str]) -> str | None:

@@ -15,14 +15,11 @@ class Restorer:
 
     def __init__(self, schema: Any) -> None:
         self._schema = schema
-
-    @cached_property
-    def names(self) -> dict[str, str]:
-        """Alias → the argument's own name. It is empty for most operations."""
-        root = self._schema
+        root = schema
         if not isinstance(root, dict) or root.keys() & {"if", "$dynamicRef", *REFUSED_AT_ROOT}:
             root = flat_root(self._portable)
-        return {alias: name for name, alias in aliases_of(root.get("properties", ())).items()}
+        self.names = {alias: name for name, alias in aliases_of(root.get("properties", ())).items()}
+        """Alias → the argument's own name. It is empty for most operations."""
 
     @cached_property
     def _portable(self) -> Json:
