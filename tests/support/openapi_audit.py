@@ -92,8 +92,8 @@ class _Validator:
             for operation in item.values():
                 if isinstance(operation, dict):
                     operation["security"] = []
-        # It takes a schema's name for its tag even where the schema states another, and so refuses valid bodies.
-        _drop_discriminators(data)
+        if data["openapi"].startswith("3.1"):
+            _respell(data)
         # It gives parts as bytes, which its own styles and its strings of OpenAPI 3.1 do not take.
         as_text = dict.fromkeys(("application/octet-stream", "application/sdp"), lambda value, **_: value)
         readers = as_text | {"multipart/form-data": _parts_as_text}
@@ -124,13 +124,22 @@ def _parts_as_text(body, **parameters):
     return MultiDict([(name, value.decode()) for name, value in parts.items(multi=True)])
 
 
-def _drop_discriminators(node):
-    if isinstance(node, dict) and "propertyName" in node.get("discriminator", ()):
+def _respell(node):
+    """An OpenAPI 3.1 document as its authors meant it, in words that openapi-core reads."""
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _respell(child)
+    if not isinstance(node, dict):
+        return
+    # It takes a schema's name for its tag even where the schema states another.
+    if "propertyName" in node.get("discriminator", ()):
         del node["discriminator"]
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _drop_discriminators(child)
+    # OpenAI's document still has these two keywords of OpenAPI 3.0.
+    if node.get("exclusiveMinimum") is True:
+        node["exclusiveMinimum"] = node.pop("minimum")
+    if node.get("nullable") is True and node.keys() & {"$ref", "anyOf", "oneOf", "allOf"}:
+        node["anyOf"] = [{key: node.pop(key) for key in list(node)}, {"type": "null"}]
 
 
 def _example_replies(document, http):

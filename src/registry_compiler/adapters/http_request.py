@@ -21,7 +21,7 @@ _COOKIE_CHARACTERS = "!#$&'()*+/:<=>?@[]^`{|}"
 
 
 class RequestWriter:
-    """Each method raises CallError for arguments that no request can carry."""
+    """Writes one call's request. Each method raises CallError for arguments that no request can carry."""
 
     def __init__(self, call: Call) -> None:
         self._call, self._arguments = call, call.arguments
@@ -44,9 +44,8 @@ class RequestWriter:
         if cookies := "; ".join(self._cookies()):
             filled["Cookie"] = cookies
         taken = {header.lower() for header in filled}
-        return {
-            header: text for header, text in self._http.default_headers.items() if header.lower() not in taken
-        } | filled
+        defaults = self._http.default_headers
+        return {header: text for header, text in defaults.items() if header.lower() not in taken} | filled
 
     def _how(self, argument: str) -> HttpParameter:
         return self._http.parameters.get(argument, _PLAIN)

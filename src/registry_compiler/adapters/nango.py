@@ -15,7 +15,10 @@ _OVERRIDE_REFUSALS = (b'"base_url_override_disabled"', b'"base_url_override_not_
 async def send_through_nango(
     client: httpx2.AsyncClient, target: Target, request: httpx2.Request, headers: dict[str, str]
 ) -> httpx2.Response:
-    """Nango appends a path to its provider's base URL, which may already end in the start of that path."""
+    """The provider's response, or Nango's own error.
+
+    Nango appends a path to its provider's base URL, which may already end in the start of that path.
+    """
     check_egress(target, request.url)
     path = request.url.raw_path.decode()
     if target.config.nango_base_url:
@@ -36,6 +39,7 @@ async def send_through_nango(
 
 
 def _below_base_url(target: Target, path: str) -> str:
+    """The part of a path that follows `config.nango_base_url`."""
     prefix = httpx2.URL(target.config.nango_base_url or "").raw_path.decode().rstrip("/")
     rest = path.removeprefix(prefix)
     if not path.startswith(prefix) or rest[:1] not in ("", "/", "?"):
@@ -46,7 +50,10 @@ def _below_base_url(target: Target, path: str) -> str:
 def _proxied(
     client: httpx2.AsyncClient, target: Target, request: httpx2.Request, headers: dict[str, str], path: str
 ) -> httpx2.Request:
-    """Nango passes on the headers that start with Nango-Proxy-, so no argument can reach one of Nango's own."""
+    """The request to Nango.
+
+    Nango passes on the headers that start with Nango-Proxy-, so no argument can reach one of Nango's own.
+    """
     connection = target.credential.nango if target.credential else None
     if connection is None:
         message = "a nango binding needs a credential that names a Nango connection"

@@ -65,7 +65,9 @@ def command(
 def _lines(drift: "Drift") -> list[str]:
     from registry_compiler.importers.report import changes_as_lines, note_lines
 
-    verdict = "could not be asked" if drift.error else "has drifted" if drift.changes else "matches"
+    verdict = "has drifted" if drift.changes else "matches"
+    if drift.error:
+        verdict = "could not be asked"
     lines = ["  ".join(filter(None, (drift.name, ", ".join(drift.environments), verdict)))]
     lines += [f"  error    {drift.error}", f"  fix      {drift.error.fix}"] if drift.error else []
     return [*map(printable, lines), *changes_as_lines(drift.changes), *note_lines(drift.notes)]

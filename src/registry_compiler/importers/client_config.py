@@ -34,6 +34,7 @@ def is_off(server: Json) -> bool:
 
 
 def wire(wiring: Wiring, server: Json, path: Path) -> None:
+    """Fill in `wiring` from one server's entry in a client's file."""
     folder = path.absolute().parent
     workspace = os.path.relpath(folder.parent if folder.name in (".vscode", ".cursor") else folder)
 

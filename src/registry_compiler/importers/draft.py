@@ -51,6 +51,8 @@ class Notes:
 
 @dataclass
 class Draft:
+    """A tool as its source describes it, before it is fitted into the registry's files."""
+
     name: str
     environments: list[str]
     operations: list[Json]
@@ -66,7 +68,10 @@ class Draft:
 
 
 def new_file(draft: Draft) -> Json:
-    """Where risks differ every operation states its own, since a reviewer should not have to look one up."""
+    """The data of a new tool file.
+
+    Where risks differ every operation states its own, since a reviewer should not have to look one up.
+    """
     risks = {operation["risk_level"] for operation in draft.operations}
     data: Json = {"technical_name": draft.name, "visible_name": title_of(draft.name), "timeout_ms": DEFAULT_TIMEOUT_MS}
     data |= {"risk_level": max(risks, key=RISKS.index, default="DESTRUCTIVE")} | draft.fields
@@ -77,7 +82,10 @@ def new_file(draft: Draft) -> Json:
 
 
 def well_named(tool: str, entries: list[Any], notes: Notes) -> list[Json]:
-    """Callers and the gateway know an operation by its name, so one whose name will not do cannot be given another."""
+    """The entries whose names can be operations' names.
+
+    Callers and the gateway know an operation by its name, so one whose name will not do cannot be given another.
+    """
     kept: dict[str, Json] = {}
     for number, entry in enumerate(entries, 1):
         name = as_map(entry).get("name")

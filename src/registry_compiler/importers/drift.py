@@ -36,7 +36,10 @@ class Drift:
 
 
 def find(workspace: Workspace, names: Sequence[str], environments: Sequence[str], seconds: float) -> list[Drift]:
-    """A server that several environments reach in the same way is asked once."""
+    """Ask the servers of the named tools, or of all, and compare each with its file.
+
+    A server that several environments reach in the same way is asked once.
+    """
     drifts: list[Drift] = []
     questions: dict[tuple[int, str], tuple[Drift, Tool]] = {}
     servers: dict[str, Server] = {}
@@ -83,7 +86,10 @@ def _unreadable(parsed: Parsed) -> Drift:
 
 
 def _mcp_tools(parsed: Parsed, environments: Sequence[str], *, is_named: bool) -> Iterator[tuple[str, Tool]]:
-    """A tool may have been switched off because its program is harmful, so only naming it starts it."""
+    """A file's MCP tools to ask, by environment.
+
+    A tool may have been switched off because its program is harmful, so only naming it starts it.
+    """
     for environment in (parsed.tool and parsed.tool.environments) or ():
         here = parsed.tool and parsed.tool.within(environment)
         is_chosen = not environments or environment in environments
@@ -92,7 +98,10 @@ def _mcp_tools(parsed: Parsed, environments: Sequence[str], *, is_named: bool) -
 
 
 def _server(workspace: Workspace, tool: Tool, environment: str) -> Server:
-    """A tool that cannot be reached without a binding's parameters or credential is asked as its first binding."""
+    """How to reach a tool's server.
+
+    A tool that cannot be reached without a binding's parameters or credential is asked as its first binding.
+    """
     needs_credential = tool.transport == "hmac" or (tool.config.auth is not None and not tool.config.auth.env)
     if needs_credential or _unfilled(Server(tool)):
         sound = (parsed for parsed in workspace.snapshot.about(tool.slug) if not parsed.problems)
@@ -104,6 +113,7 @@ def _server(workspace: Workspace, tool: Tool, environment: str) -> Server:
 
 
 def _unfilled(server: Server) -> RegistryError | None:
+    """The error for a parameter that has no value, if there is one."""
     missing = sorted(server.tool.parameters.keys() - server.tool.parameter_values(server.parameters).keys())
     fix = "give it a default, or add a binding that fills it"
     return RegistryError(f"the parameter {missing[0]} has no value", fix) if missing else None
@@ -123,7 +133,10 @@ def _compare(workspace: Workspace, drift: Drift, tool: Tool, entries: list[objec
 
 
 def updates(workspace: Workspace, drifts: Sequence[Drift]) -> list[Outcome]:
-    """A file has one contract, so it is changed only when every server that was asked for it agrees."""
+    """The changes that `--update` writes.
+
+    A file has one contract, so it is changed only when every server that was asked for it agrees.
+    """
     results: list[Draft | Outcome] = []
     for path in dict.fromkeys(drift.path for drift in drifts if drift.changes):
         first, *_ = group = [drift for drift in drifts if drift.path == path]

@@ -23,7 +23,7 @@ AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Server(Target):
-    """`values` stand in for variables, for secrets that were taken out of what the user gave."""
+    """An MCP server to ask. `values` stand in for variables, for secrets that were taken out of what the user gave."""
 
     values: Mapping[str, str] = field(default_factory=dict)
 
@@ -97,6 +97,7 @@ def _fix(server: Server, error: CallError | None) -> str:
 
 
 async def _entries(client: Client, pages: list[Json]) -> list[Any]:
+    """The tools on every page of a server's list."""
     entries: list[Any] = []
     cursors: set[str] = set()
     cursor = None
@@ -117,7 +118,10 @@ async def _entries(client: Client, pages: list[Json]) -> list[Any]:
 
 
 def _without_secrets(server: Server, value: Any) -> Any:
-    """A server may repeat its connection string in a description. A region's name in an enum must stay."""
+    """A server's answer without the secrets that it was given.
+
+    A server may repeat its connection string in a description. A region's name in an enum must stay.
+    """
     secrets = Secrets()
     for name, text in server.variables().items():
         if is_secret(name, text):

@@ -15,6 +15,7 @@ from registry_compiler.model.tool import Tool, slug_of
 
 
 def from_saved(path: Path, wiring: Wiring, environments: list[str]) -> Draft:
+    """A draft from a saved reply to `tools/list`."""
     operations = operations_of(wiring.tool, saved_entries(path), wiring.notes)
     fields = wiring.fields or placeholder(wiring.tool, "mcp_http")
     draft = Draft(wiring.tool, environments, operations, fields, wiring.notes, wiring.fields)
@@ -23,7 +24,7 @@ def from_saved(path: Path, wiring: Wiring, environments: list[str]) -> Draft:
 
 
 def from_live(wirings: list[tuple[Wiring, list[str]]], seconds: float) -> list[Draft | Outcome]:
-    """Each wiring comes with its environments."""
+    """Ask servers for their tools. Each wiring comes with its environments."""
     # The SDK takes half a second to load, and a saved reply does not need it.
     from registry_compiler.importers.live import Server, ask
 
@@ -53,6 +54,7 @@ def from_live(wirings: list[tuple[Wiring, list[str]]], seconds: float) -> list[D
 def from_config(
     path: Path, only: str | None, environments_of: Callable[[str], list[str]], seconds: float
 ) -> list[Draft | Outcome]:
+    """Ask each server in a client's file, or only the one that is named."""
     servers = client_config.servers_in(path)
     chosen = {key: server for key, server in servers.items() if only in (None, key, name_from(key))}
     if only and not chosen:

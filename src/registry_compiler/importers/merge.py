@@ -55,6 +55,7 @@ def with_operations(data: Json, offered: list[Json], environments: Collection[st
 
 
 def _follow_override(data: Json, layer: Json, wanted: Json, own: set[str], notes: Notes, *, is_followed: bool) -> None:
+    """Bring one override's operations into line. `own` names those that only the followed overrides have."""
     base, kept = _by_name(data), []
     for name, entry in _by_name(layer).items():
         if name not in wanted:
@@ -65,15 +66,15 @@ def _follow_override(data: Json, layer: Json, wanted: Json, own: set[str], notes
             kept.append(_updated(entry, wanted[name], data | layer, notes))
         else:
             entry = without(entry, *CONTRACT)
-            if "risk_level" in entry and (
-                risk := _risen(base.get(name, {}) | entry, wanted[name], entry["risk_level"])
-            ):
-                entry["risk_level"] = risk
+            if "risk_level" in entry:
+                risen = _risen(base.get(name, {}) | entry, wanted[name], entry["risk_level"])
+                entry["risk_level"] = risen or entry["risk_level"]
             kept += [entry] if len(entry) > 1 else []
     layer["operations"] = kept
 
 
 def _prune_overrides(data: Json) -> None:
+    """Take out the overrides that no longer say anything."""
     for name, layer in overrides_of(data).items():
         if layer.get("operations") == []:
             del layer["operations"]
@@ -84,6 +85,7 @@ def _prune_overrides(data: Json) -> None:
 
 
 def _is_same(key: str, old: Any, new: Any) -> bool:
+    """Whether a field means the same, so that a file keeps its own spelling of it."""
     if key == "input_schema":
         old, new = (each or {"type": "object"} for each in (old, new))
     if key.endswith("_schema") and to_json(old) != to_json(new):
@@ -92,6 +94,7 @@ def _is_same(key: str, old: Any, new: Any) -> bool:
 
 
 def _updated(old: Json, new: Json, tool: Json, notes: Notes) -> Json:
+    """An operation with the source's contract and the file's guardrails."""
     updated = dict(old)
     for key in CONTRACT:
         if not _is_same(key, old.get(key), new.get(key)):
@@ -117,10 +120,11 @@ def _risen(old: Json, new: Json, current: Risk) -> Risk | None:
 
 
 def _added(new: Json, data: Json, notes: Notes) -> Json:
-    """It states its own risk, so that no default or override can lower it."""
+    """A new operation. It states its own risk, so that no default or override can lower it."""
     levels = [layer["risk_level"] for layer in (data, *overrides_of(data).values()) if "risk_level" in layer]
     siblings = list(_by_name(data).values())
-    reading = {risk for each in siblings if not writes(risk := _risk_of(data | each))}
+    risks = [_risk_of(data | each) for each in siblings]
+    reading = {risk for risk in risks if not writes(risk)}
     floor: Risk = "READ_SENSITIVE" if "READ_SENSITIVE" in levels or reading == {"READ_SENSITIVE"} else "READ_ONLY"
     if "scope" not in new and any(each.get("scope") for each in siblings):
         notes.add("other operations need a scope, and the new ones do not yet", new["name"])
@@ -128,17 +132,21 @@ def _added(new: Json, data: Json, notes: Notes) -> Json:
 
 
 def _writes_in(data: Json, environment: str) -> set[str]:
+    """The names of the operations that write in an environment."""
     tool = data | overrides_of(data).get(environment, {})
     return {name for name, each in merge(_by_name(data), _by_name(tool)).items() if writes(_risk_of(tool | each))}
 
 
 def _make_room_for_writes(data: Json, original: Json, notes: Notes) -> None:
-    """A reading tool cannot hold a write, and a waiver of confirmation was not given for a new one."""
+    """Adjust the guardrails to operations that have started to write.
+
+    A reading tool cannot hold a write, and a waiver of confirmation was not given for a new one.
+    """
     before = unshared(data)
     for environment, layer in [("", data), *overrides_of(data).items()]:
         tool = before | overrides_of(before).get(environment, {})
         operations = merge(_by_name(before), _by_name(tool))
-        writing = {name: risk for name, op in operations.items() if writes(risk := _risk_of(op))}
+        writing = {name: _risk_of(each) for name, each in operations.items() if writes(_risk_of(each))}
         level = tool.get("risk_level")
         if writing and level and not writes(level):
             _raise_level(data, layer, max(writing.values(), key=RISKS.index), level, operations)
@@ -156,6 +164,7 @@ def _make_room_for_writes(data: Json, original: Json, notes: Notes) -> None:
 
 
 def _raise_level(data: Json, layer: Json, risk: Risk, level: Risk, operations: dict[str, Json]) -> None:
+    """Raise a layer's default risk from `level` to `risk`, while its operations keep the risk that they had."""
     if layer is not data and "risk_level" not in layer and writes(data["risk_level"]):
         return
     layer["risk_level"] = risk
@@ -191,6 +200,7 @@ def with_wiring(data: Json, wiring: Json, environments: list[str], *, is_shared:
 
 
 def _wiring_changes(now: Json, wiring: Json) -> Json:
+    """The fields of `wiring` that differ from the tool as it is `now`."""
     changes = {key: wiring[key] for key in _REACH if key in wiring and wiring[key] != now.get(key)}
     if "type" not in changes:
         changes.pop("transport", None)

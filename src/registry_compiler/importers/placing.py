@@ -112,7 +112,8 @@ def _with_contract(draft: Draft, data: Json, environments: list[str]) -> Json:
 
 def narrowed(data: Json, environments: list[str]) -> Json:
     """A file's data for only these environments."""
-    overrides = {name: layer for name, layer in overrides_of(data).items() if name in environments}
+    others = overrides_of(data).keys() - environments
+    overrides = without(as_map(data.get("overrides")), *others)
     data = data | {"environment": one_or_list(environments), "overrides": overrides}
     return data if overrides else without(data, "overrides")
 

@@ -53,7 +53,10 @@ def registry_at(root: Path) -> Iterator[Workspace]:
 
 
 def chosen_environments(workspace: Workspace, given: Sequence[str], tool: str = "") -> list[str]:
-    """With none given, those of the tool's first file, or else the registry's first."""
+    """The environments that `--env` names.
+
+    With none given, those of the tool's first file, or else the registry's first.
+    """
     snapshot = workspace.snapshot
     if not snapshot.settings_are_sound:
         raise InvalidRegistry(workspace.shown(each for parsed in snapshot.settings_files for each in parsed.problems))
@@ -72,6 +75,7 @@ def tool_in(workspace: Workspace, name: str, environment: str) -> Tool | None:
 
 
 def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Outcome]:
+    """Each draft as the files that it would change, or as the error that prevents that."""
     outcomes: list[Outcome] = []
     taken: set[str] = set()
     for result in results:
@@ -89,6 +93,7 @@ def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Out
 
 
 def content(workspace: Workspace, path: str, data: Json, copied_from: str | None = None) -> bytes:
+    """The bytes of a file with this data. An existing file, or the one that it is copied from, keeps its layout."""
     if (original := workspace.files.get(copied_from or path)) is not None:
         written = edit(original, ordered(data), is_json=has_json_name(path))
     else:
@@ -123,7 +128,10 @@ def save(workspace: Workspace, outcomes: list[Outcome], now: datetime, *, dry_ru
 def _accepts(
     before: Workspace, after: Workspace, pending: list[Outcome], edits: dict[str, bytes], now: datetime
 ) -> bool:
-    """Otherwise each outcome that is to blame is mended or given its error. Errors that were there before stay."""
+    """Whether `check` finds no new error after the edits.
+
+    Otherwise each outcome that is to blame is mended or given its error. Errors that were there before stay.
+    """
     found = check(after, now)
     old = {(each.file, each.rule, each.message) for each in check(before, now)} if has_errors(found) else set()
     by_path: dict[str, list[Diagnostic]] = {}
@@ -152,7 +160,10 @@ def _accepts(
 
 
 def _forget_disabled(outcome: Outcome, path: str, problem: Diagnostic) -> bool:
-    """Only history tells whether some major still has an operation that is switched off, so `check` decides."""
+    """Take an operation that no longer exists out of `disabled_operations`, and say whether that mended anything.
+
+    Only history tells whether some major still has an operation that is switched off, so `check` decides.
+    """
     if problem.rule != "unknown-operation" or "disabled_operations" not in problem.at:
         return False
     data, name = outcome.files[path], str(problem.at[-1])
@@ -166,15 +177,24 @@ def _forget_disabled(outcome: Outcome, path: str, problem: Diagnostic) -> bool:
 
 
 def _describe(outcome: Outcome, before: Workspace, after: Workspace) -> None:
+    """Fill in what the report says of an outcome: each file's verb, suspect lines, and the changes."""
     for path in outcome.files:
         old = before.files.get(path)
-        outcome.verbs[path] = "created" if old is None else "unchanged" if old == after.files[path] else "updated"
+        if old is None:
+            outcome.verbs[path] = "created"
+        else:
+            outcome.verbs[path] = "unchanged" if old == after.files[path] else "updated"
         # In a description or an example it may well be made up, and the text is the source's to decide.
         known = set((before.files.get(outcome.copied_from.get(path, path)) or b"").splitlines())
         lines = (after.files[path] or b"").splitlines()
         fresh = ((number, line.decode(errors="replace")) for number, line in enumerate(lines, 1) if line not in known)
         if suspects := [str(number) for number, line in fresh if mask_tokens(line) != line]:
             outcome.notes.append(f"these lines hold what looks like a token; commit no real one: {listing(suspects)}")
-    pairs = [[tool_in(each, outcome.name, name) for each in (before, after)] for name in outcome.environments]
-    distinct = {(id(old), id(new)): (old, new) for old, new in pairs if old and new}
-    outcome.changes = list({repr(each): each for old, new in distinct.values() for each in compare(old, new)}.values())
+    # Environments with no override share one tool, which is compared once.
+    pairs = {}
+    for environment in outcome.environments:
+        was, now = tool_in(before, outcome.name, environment), tool_in(after, outcome.name, environment)
+        if was and now:
+            pairs[id(was), id(now)] = was, now
+    changes = (change for was, now in pairs.values() for change in compare(was, now))
+    outcome.changes = list({repr(change): change for change in changes}.values())

@@ -26,7 +26,7 @@ _TYPES |= {"str": "string", "text": "string", "file": "string", "list": "array",
 
 
 def decoded(schema: Any) -> Any:
-    """Some sources give a schema as a string of JSON."""
+    """A schema as data. Some sources give a schema as a string of JSON."""
     try:
         return json.loads(schema) if isinstance(schema, str) else schema
     except (ValueError, RecursionError):
@@ -34,7 +34,10 @@ def decoded(schema: Any) -> Any:
 
 
 def input_schema(given: Any, note: Note) -> Json:
-    """Arguments are always an object, and model APIs refuse a schema that does not say so."""
+    """A mended input schema whose root is an object.
+
+    Arguments are always an object, and model APIs refuse a schema that does not say so.
+    """
     if not isinstance(given, dict):
         note("there is no input schema, so any arguments pass")
         return {"type": "object"}
@@ -48,6 +51,7 @@ def input_schema(given: Any, note: Note) -> Json:
 
 
 def mend(given: Json, note: Note) -> Json:
+    """A copy of a schema that compiles. Each faulty keyword is dropped, with a note."""
     loosened: list[KeyPath] = []
     schema: Json = _writable_copy(given, (), loosened)
     if loosened:
@@ -68,6 +72,7 @@ def mend(given: Json, note: Note) -> Json:
 
 
 def _writable_copy(node: Any, at: KeyPath, loosened: list[KeyPath]) -> Any:
+    """A copy without what no registry file can hold. `loosened` gains the path of each schema that lost something."""
     if not isinstance(node, dict):
         return node if _is_writable(node, 3) else {}
     copy: Json = {}
@@ -141,6 +146,7 @@ def translate_shared(node: Json) -> None:
 
 
 def _modernise(node: Json) -> None:
+    """Rewrite the keywords that 2020-12 has replaced."""
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
         if "additionalItems" in node:
@@ -196,7 +202,10 @@ def _drop(nodes: dict[KeyPath, Json], at: KeyPath, note: Note) -> KeyPath | None
 
 
 def _loosen_around(schema: Json, at: KeyPath) -> None:
-    """Under `oneOf`, `not` or `if`, a branch that accepts more can make the whole accept less."""
+    """After the schema at `at` has lost a rule, loosen the keywords above it.
+
+    Under `oneOf`, `not` or `if`, a branch that accepts more can make the whole accept less.
+    """
     if {"oneOf", "not", "if"}.isdisjoint(at):
         return
     nodes = dict(subschemas(schema))

@@ -16,6 +16,7 @@ _STATES = ("disabled", "deprecated")
 
 
 def drafts_of(rows: list[tuple[str, Json]], only: Sequence[str], workspace: Workspace) -> list[Draft | Outcome]:
+    """A draft for each tool in the rows, after a change of the settings if they name new environments."""
     first = chosen_environments(workspace, ())[0]
     known = workspace.snapshot.settings.environments
     tools: dict[str, dict[str, list[tuple[str, Json]]]] = defaultdict(lambda: defaultdict(list))
@@ -57,12 +58,14 @@ def _settings(workspace: Workspace, environments: list[str], new: list[str]) -> 
 
 
 def _rank(row: Json) -> tuple[int, tuple[int, ...], str]:
+    """Sorts highest the row to import: active before deprecated before disabled, and then the newest."""
     state = str(row.get("state")).lower()
     use = _STATES.index(state) if state in _STATES else len(_STATES)
     return use, version_of(row) or (), time_of(row.get("updated_at") or "")
 
 
 def _drafts(name: str, by_environment: dict[str, list[tuple[str, Json]]]) -> list[Draft | Outcome]:
+    """One draft for each group of environments in which a tool has the same type and operations."""
     notes = Notes()
     groups: dict[str, dict[str, Json]] = defaultdict(dict)
     failures: list[Draft | Outcome] = []
@@ -86,7 +89,10 @@ def _drafts(name: str, by_environment: dict[str, list[tuple[str, Json]]]) -> lis
 
 
 def _draft(name: str, group: dict[str, Json], notes: Notes) -> Draft:
-    """The last environment, which is usually production, gives the values that the others override."""
+    """One file for several environments.
+
+    The last environment, which is usually production, gives the values that the others override.
+    """
     operations = next(iter(group.values())).get("operations", [])
     variants = {environment: without(fields, "operations") for environment, fields in group.items()}
     base = _shared(list(variants.values()))
@@ -101,7 +107,10 @@ def _draft(name: str, group: dict[str, Json], notes: Notes) -> Draft:
 
 
 def _shared(variants: list[Json]) -> Json:
-    """An override cannot take a key away, so only the keys that all have are shared."""
+    """The fields that go outside `overrides`.
+
+    An override cannot take a key away, so only the keys that all have are shared.
+    """
     shared = {}
     for key, value in variants[-1].items():
         if all(key in each for each in variants):
@@ -111,6 +120,7 @@ def _shared(variants: list[Json]) -> Json:
 
 
 def _beyond(base: Json, fields: Json) -> Json:
+    """The override that turns `base` into `fields`."""
     differing = {key: value for key, value in fields.items() if key not in base or base[key] != value}
     return {
         key: _beyond(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value

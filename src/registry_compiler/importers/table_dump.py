@@ -50,10 +50,13 @@ def _json_rows(text: str, path: Path) -> list[tuple[str, Json]]:
 
 
 def _unwrapped(value: Any) -> list[Any] | None:
+    """The list that a value is or wraps, or None if the value is a row."""
     if isinstance(value, list):
         return value
     lists = [each for each in as_map(value).values() if isinstance(each, list)]
-    return as_map(value).get("tools") or lists[0] if lists and "technical_name" not in value else None
+    if not lists or "technical_name" in value:
+        return None
+    return as_map(value).get("tools") or lists[0]
 
 
 def _copied(text: str, path: Path) -> list[Any] | None:
@@ -68,6 +71,7 @@ def _copied(text: str, path: Path) -> list[Any] | None:
 
 
 def _records(text: str, delimiter: str, path: Path) -> list[tuple[int, list[str]]]:
+    """The CSV records that are not blank, each with the line on which it starts."""
     csv.field_size_limit(MAX_INPUT_BYTES)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
     records, line = [], 1
@@ -105,6 +109,7 @@ def _csv_rows(text: str, path: Path) -> list[tuple[str, Json]]:
 
 
 def _typed(column: str, value: Any, place: str) -> Any:
+    """A cell as the value that its column holds: a PostgreSQL array, JSON, a number, a boolean or text."""
     if not isinstance(value, str):
         return value
     text = value.strip()

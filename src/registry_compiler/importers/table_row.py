@@ -36,7 +36,7 @@ _BLANK: tuple[Any, ...] = (None, "", [], {})
 
 
 def fields_of(row: Json, name: str, notes: Notes) -> Json:
-    """Each operation states its own risk."""
+    """The fields of a tool's file for one row. Each operation states its own risk."""
     for column, value in row.items():
         if value not in _BLANK and column not in (*ToolFields.model_fields, *_IDENTITY, *_DERIVED):
             notes.add("a tool's file has no place for these columns", column)
@@ -78,6 +78,7 @@ def _listed(operations: Any) -> list[Json]:
 
 
 def _pruned(value: Any) -> Any:
+    """JSON data without its nulls."""
     if isinstance(value, dict):
         return {key: _pruned(item) for key, item in value.items() if item is not None}
     return [_pruned(item) for item in value if item is not None] if isinstance(value, list) else value
@@ -90,7 +91,7 @@ def _risk(value: Any) -> str:
 
 
 def _known(given: Json, model: type[BaseModel], where: str, notes: Notes) -> Json:
-    """Other keys become the user's own, so that they stay in sight."""
+    """Keep the keys that `model` has. Other keys become the user's own, so that they stay in sight."""
     kept = {}
     for key, value in given.items():
         if key in model.model_fields:
@@ -121,6 +122,7 @@ def _operation(given: Json, tool_risk: str, notes: Notes) -> Json:
 
 
 def _settle_risk(fields: Json, given: list[Json], notes: Notes) -> None:
+    """Make the tool's risk cover its operations', and turn their confirmation into the tool's one setting."""
     risks = [operation["risk_level"] for operation in fields["operations"]] or [fields["risk_level"]]
     if not writes(fields["risk_level"]) and any(map(writes, risks)):
         fields["risk_level"] = max(risks, key=RISKS.index)
@@ -130,11 +132,9 @@ def _settle_risk(fields: Json, given: list[Json], notes: Notes) -> None:
     # Our own export sets the column when any operation needs confirmation.
     if column is True and True not in stated:
         stated = [True] * len(stated)
-    needs = [
-        own if isinstance(own, bool) else writes(risk) if column is None else column is not False
-        for own, risk in zip(stated, risks, strict=True)
-    ]
     defaults = list(map(writes, risks))
+    unless_stated = defaults if column is None else [column is not False] * len(risks)
+    needs = [own if isinstance(own, bool) else usual for own, usual in zip(stated, unless_stated, strict=True)]
     if any(need and not default for need, default in zip(needs, defaults, strict=True)):
         fields[_CONFIRMS] = True
     elif any(defaults) and not any(needs):
@@ -144,6 +144,7 @@ def _settle_risk(fields: Json, given: list[Json], notes: Notes) -> None:
 
 
 def _settle_groups(fields: Json, notes: Notes, *, is_ours: bool) -> None:
+    """Reduce the policies and restrictions to what differs from the defaults and is valid here."""
     for key in (key for key in _GROUPS if isinstance(fields.get(key), dict)):
         model: Any = Tool.model_fields[key].annotation
         defaults = model().model_dump()
@@ -172,9 +173,13 @@ def _settle_groups(fields: Json, notes: Notes, *, is_ours: bool) -> None:
 
 
 def _settle_wiring(fields: Json, name: str, notes: Notes, *, is_ours: bool) -> None:
-    """Wiring stays as it is unless it holds a secret. In our own export, only what `check` refuses counts as one."""
+    """Move secrets out of the command, endpoint and config.
+
+    Wiring stays as it is unless it holds a secret. In our own export, only what `check` refuses counts as one.
+    """
     runs_command = fields.get("type") in COMMAND_TYPES
-    if fields.pop(unused := "endpoint" if runs_command else "command", None):
+    unused = "endpoint" if runs_command else "command"
+    if fields.pop(unused, None):
         notes.add(f"a tool of type {fields.get('type')} has no {unused}, so that was dropped")
     config = {
         key: value
@@ -222,10 +227,12 @@ def version_of(row: Json) -> tuple[int, ...] | None:
 
 
 def _adopted(row: Json, notes: Notes) -> Json:
+    """The row's identity, without the parts that are not valid here."""
     given = {
         key: str(row[key]) for key in ("version", "id", "created_at", "created_by") if row.get(key) not in (None, "")
     }
-    if (version := version_of(row)) and (spelt := ".".join(map(str, version))) != given["version"]:
+    spelt = ".".join(map(str, version_of(row) or ()))
+    if spelt and spelt != given["version"]:
         notes.add(f"the version {given['version']} was read as {spelt}")
         given["version"] = spelt
     given |= {"created_at": time_of(given["created_at"])} if "created_at" in given else {}

@@ -32,18 +32,25 @@ _KEYED_CODE = re.compile(
 
 
 def holds_secret(value: Any, name: str = "", variables: Collection[str] = ()) -> bool:
-    """Whether JSON data has one anywhere. `name` is the key or flag that it follows."""
+    """Whether JSON data has a secret anywhere. `name` is the key or flag that it follows."""
     if isinstance(value, dict):
         return any(holds_secret(item, key, variables) for key, item in value.items())
     if isinstance(value, list):
-        is_flag = [str(item).startswith("-") for item in value]
-        flags = [name, *(item if is_flag[at] and "=" not in item else name for at, item in enumerate(map(str, value)))]
-        return any(holds_secret(item, "" if is_flag[at] else flags[at], variables) for at, item in enumerate(value))
+        follows = name
+        for item in value:
+            is_flag = str(item).startswith("-")
+            if holds_secret(item, "" if is_flag else follows, variables):
+                return True
+            follows = str(item) if is_flag and "=" not in str(item) else name
+        return False
     return bool(list(secrets.find(value, variables, name=name)) or _KEYED_CODE.search(f"{name}={value}"))
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Wider than what `check` refuses: a needless variable costs a minute, and a committed secret far more."""
+    """Whether a named value should become a variable.
+
+    Wider than what `check` refuses: a needless variable costs a minute, and a committed secret far more.
+    """
     if holds_secret(value, name):
         return True
     named = secrets.names_secret(name) or (len(value) >= 8 and _SECRET_NAME.search(name))
@@ -52,7 +59,10 @@ def is_secret(name: str, value: str) -> bool:
 
 @dataclass
 class Wiring:
-    """`values` holds the secrets that were taken out, so that the server can be asked once without them being set."""
+    """Collects the fields that say how a tool is reached.
+
+    `values` holds the secrets that were taken out, so that the server can be asked once without them being set.
+    """
 
     tool: str
     notes: Notes
@@ -60,7 +70,7 @@ class Wiring:
     values: dict[str, str] = field(default_factory=dict)
 
     def command(self, words: Sequence[str], env: Mapping[str, str | None], cwd: str | None = None) -> None:
-        """In `env`, None is a variable that is set elsewhere."""
+        """Reach the tool by running a command. In `env`, None is a variable that is set elsewhere."""
         program, *arguments = words
         if re.match(r"[^\s/\\]+\s|.*\s-", program):
             program, *arguments = _split(program) + arguments
@@ -77,6 +87,7 @@ class Wiring:
         self._set("cwd", cwd and self._settled(cwd, "the folder"))
 
     def environment(self, env: Mapping[str, str | None]) -> None:
+        """Keep a command's plain variables in `config.env`, and only the names of its secret ones."""
         fixed = {}
         for name, value in env.items():
             if not _VARIABLE.fullmatch(name) or any(secrets.spans(name)):
@@ -92,6 +103,7 @@ class Wiring:
         self._set("env", fixed)
 
     def url(self, url: str, headers: Mapping[str, str], kind: str = "mcp_http") -> None:
+        """Reach the tool at a URL. A password in it, or a key in its query, becomes a variable."""
         address, _, query = url.strip().partition("#")[0].partition("?")
         if user := re.match(r"(\w+://)([^/]*)@", address):
             address = user[1] + address[user.end() :]
@@ -111,10 +123,12 @@ class Wiring:
         self.fields["network_restrictions"] = {"egress_allowlist": [host_of(address)]}
 
     def headers(self, headers: Mapping[str, str]) -> None:
+        """Keep headers in `config.headers`, with `${NAME}` for each secret."""
         written = {}
         for header, value in headers.items():
             text = _REFERENCE.sub(lambda match: f"${{{self._referenced(match)}}}", value.strip())
-            scheme = found[0] if (found := _SCHEME.match(text)) else ""
+            found = _SCHEME.match(text)
+            scheme = found[0] if found else ""
             if is_secret(header, re.sub(r"\$\{\w+\}", "", text[len(scheme) :])) and not self._is_only_named(text):
                 word = "token" if header.lower() == "authorization" else re.sub("(?i)^x-", "", header)
                 name = self.take(variable_from(self.tool, word), _expanded(value.strip()[len(scheme) :]) or "")
@@ -126,6 +140,7 @@ class Wiring:
         return "${" in text and not _OPAQUE.search(text) and not any(secrets.spans(text))
 
     def _moved_to_auth(self, pair: str) -> bool:
+        """Move a `key=value` of the query to `config.auth` if it is a secret, and say whether it was."""
         key, _, value = map(unquote_plus, pair.partition("="))
         reference = _REFERENCE.fullmatch(value)
         if not (reference or is_secret(key, value)):
@@ -177,11 +192,14 @@ class Wiring:
 
     def _need(self, name: str, value: str | None) -> str:
         names = self.fields.setdefault("required_env_vars", [])
-        names += [] if name in names else [name]
-        self.values |= {name: value} if value else {}
+        if name not in names:
+            names.append(name)
+        if value:
+            self.values[name] = value
         return name
 
     def take(self, name: str, value: str) -> str:
+        """Put a secret in a variable, and return the variable's name, which no other secret has."""
         while self.values.get(name, value) != value:
             name += "_2"
         self.notes.add("secrets were not written; set these variables for the gateway and for drift", name)
@@ -193,7 +211,7 @@ class Wiring:
 
 
 def _expanded(text: str) -> str | None:
-    """None if a variable in it has no value."""
+    """The text with each variable's present value. None if a variable in it has no value."""
 
     def value_of(match: re.Match[str]) -> str | None:
         return os.environ.get(match["name"] or variable_from(match["input"])) or match["default"]

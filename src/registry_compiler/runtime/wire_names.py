@@ -7,7 +7,7 @@ Named = tuple[str, str]
 
 
 class WireNames:
-    """Looks only at an organisation's own tools, so an answer shows nothing of another's."""
+    """Resolves wire names. Looks only at an organisation's own tools, so an answer shows nothing of another's."""
 
     def __init__(self, permissions: Permissions) -> None:
         self._permissions = permissions

@@ -42,7 +42,10 @@ def header_value(header: Json, schemas: Schemas) -> str | None:
 
 
 class Body:
-    """Of the media types that the document offers, it takes JSON, or else a form, or else the first."""
+    """One request body.
+
+    Of the media types that the document offers, it takes JSON, or else a form, or else the first.
+    """
 
     def __init__(self, given: Json, schemas: Schemas, note: Note) -> None:
         self._given, self._schemas, self._composition, self._note = given, schemas, schemas.composition, note
@@ -91,6 +94,7 @@ class Body:
         return "binary"
 
     def _argument_schema(self, fields: dict[str, Json]) -> Json:
+        """The schema of the body as the caller gives it, in which a file is base64."""
         if self._encoding == "binary":
             return _file_schema(f"A file of the type {self._type}")
         is_scalar = self._composition.types(self._schema) <= {"string", "number", "integer", "boolean", "null"}
@@ -110,7 +114,10 @@ class Body:
         return shape | {"properties": properties} if properties else shape
 
     def _file_property(self, declared: Json, converted: Json) -> Json:
-        """The document's bounds count a file's bytes, and would not hold for its base64."""
+        """The schema of a property that holds a file or a list of files.
+
+        The document's bounds count a file's bytes, and would not hold for its base64.
+        """
         parts = self._composition.possible_parts(declared)
         descriptions = [as_text(part.get("description")).strip() for part in reversed(parts)]
         file = _file_schema(" ".join(filter(None, [next(filter(None, descriptions), ""), "A file"])))
@@ -133,7 +140,10 @@ class Body:
         return False
 
     def _form_settings(self) -> Json:
-        """Unless an encoding gives it a style, OpenAPI sends an object as JSON."""
+        """The `fields` and `object_fields` of a form or a multipart body.
+
+        Unless an encoding gives it a style, OpenAPI sends an object as JSON.
+        """
         follow = self._schemas.document.references.follow
         encodings = follow(self._media.get("encoding"))
         declared = self._composition.properties(self._schema)
@@ -146,11 +156,13 @@ class Body:
         return settings | {"fields": fields} if fields else settings
 
     def _may_nest(self, schema: Any) -> bool:
+        """Whether a value may be an object, or a list that holds objects or lists."""
         types = self._composition.types(schema)
         items = self._composition.types({"anyOf": self._composition.items(schema)}) if "array" in types else ()
         return "object" in types or "object" in items or "array" in items
 
     def _field(self, schema: Json, encoding: Json) -> Json:
+        """How one property is written, where the gateway could not guess."""
         is_part = self._encoding == "multipart"
         how: Json = {}
         stated = as_text(encoding.get("contentType"))
@@ -203,6 +215,7 @@ class Body:
 
 
 def _preference(media_type: str) -> int:
+    """Sorts first the media type that a model's arguments suit best."""
     kind = bare_type(media_type)
     ranks = [is_json(kind) and "*" not in kind, is_json(kind), kind == FORM, kind.startswith("multipart/"), True]
     return ranks.index(True)

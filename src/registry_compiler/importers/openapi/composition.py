@@ -18,7 +18,7 @@ def alternatives_of(node: Json) -> list[Any]:
 
 
 class Composition:
-    """It reads schemas as the document writes them."""
+    """Answers questions about a schema and all that it includes. It reads schemas as the document writes them."""
 
     def __init__(self, references: References) -> None:
         self._references = references

@@ -19,7 +19,10 @@ def mapping_of(node: Json) -> dict[str, str]:
 
 
 class Families:
-    """Schemas are as the document writes them, and are told apart by identity, since references have many spellings."""
+    """Knows each schema's children.
+
+    Schemas are as the document writes them, and are told apart by identity, since references have many spellings.
+    """
 
     def __init__(self, document: OpenApiDocument) -> None:
         self._references, self._composition = document.references, Composition(document.references)

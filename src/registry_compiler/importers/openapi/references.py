@@ -18,7 +18,10 @@ class Unsupported(Exception):
 
 
 class References:
-    """As each file is read, its references are respelled as `FILE#POINTER`, with no FILE for the document itself."""
+    """Resolves references.
+
+    As each file is read, its references are respelled as `FILE#POINTER`, with no FILE for the document itself.
+    """
 
     def __init__(self, path: Path, root: Json) -> None:
         self._path = path
@@ -60,7 +63,10 @@ class References:
         return as_map(node)
 
     def _file(self, name: str) -> Any:
-        """Only from the document's own folder and below, since what is read ends up in a manifest."""
+        """A file's data, or None.
+
+        Only from the document's own folder and below, since what is read ends up in a manifest.
+        """
         if name not in self._files:
             folder = self._path.parent.resolve()
             path = folder / unquote(name).replace("\0", "")
@@ -70,6 +76,7 @@ class References:
         return self._files[name]
 
     def _respell(self, file: str, data: Any) -> None:
+        """Rewrite, in place, each reference and each discriminator's mapping in a file."""
         identified: dict[str, str] = {}
         holders = []
         for node, pointer, base, enclosing in _maps_in(data):
@@ -94,6 +101,7 @@ class References:
             holder[key] = self._spelling(holder[key], file, enclosing) if place is None else f"{file}#{place}"
 
     def _spelling(self, reference: str, file: str, enclosing: tuple[str, ...]) -> str:
+        """A reference that is written in `file`, relative to the document."""
         other, sign, pointer = reference.partition("#")
         if "://" in other:
             return reference

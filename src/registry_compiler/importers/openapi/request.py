@@ -27,7 +27,9 @@ _NEEDS_NO_STYLE = {
 
 
 class Request:
-    """`secured` holds the places, such as ("header", "x-api-key"), that the tool's authentication fills.
+    """One operation's arguments and its `http`.
+
+    `secured` holds the places, such as ("header", "x-api-key"), that the tool's authentication fills.
 
     `known` holds the operation's arguments from an earlier import, which keep their names. Raises Unsupported.
     """
@@ -81,16 +83,15 @@ class Request:
         about |= {"examples": [parameter["example"]]} if "example" in parameter else {}
         converted = self._schemas.converted(given, self._note)
         schema = as_map(converted) | {key: value for key, value in about.items() if value}
-        return self.arguments.add(name, converted is not False and schema, is_required=is_required)
+        return self.arguments.add(name, False if converted is False else schema, is_required=is_required)
 
     def _style(self, parameter: Json, schema: Any) -> Json:
         place = parameter["in"]
         how = style_of(parameter, STYLES[place], self._note)
         explodes = how.get("explode", how["style"] == "form")
         containers = self._schemas.composition.types(schema) & {"array", "object"}
-        if how["style"] not in ("label", "matrix") and containers <= _NEEDS_NO_STYLE.get(
-            (place, how["style"], explodes), set()
-        ):
+        written_anyway = _NEEDS_NO_STYLE.get((place, how["style"], explodes), set())
+        if how["style"] not in ("label", "matrix") and containers <= written_anyway:
             how = without(how, "style", "explode")
         return how if place == "query" else without(how, "allow_reserved")
 
@@ -99,11 +100,9 @@ class Request:
         members = [member for parameter in parameters for member in self._members(parameter, names)]
         # Those that can keep their name on the wire have first pick.
         for member in sorted(members, key=lambda each: not self._keeps_name(each["name"])):
-            name = (
-                member["name"]
-                if self._keeps_name(member["name"])
-                else self.arguments.free_name(member["name"], "query")
-            )
+            name = member["name"]
+            if not self._keeps_name(name):
+                name = self.arguments.free_name(name, "query")
             if not member["name"].strip():
                 self._cannot_send(member, "a query parameter with no name")
             else:
@@ -120,8 +119,10 @@ class Request:
         shape = self._schemas.opened(self._schemas.converted(parameter["schema"], self._note), self._note)
         names = as_map(shape.get("properties"))
         declared = self._schemas.composition.properties(parameter["schema"])
-        is_plain = is_plain_object(without(shape, "additionalProperties")) and not shape.get("additionalProperties")
-        is_plain &= shape.get("additionalProperties") != {} and names.keys() <= declared.keys()
+        is_closed = shape.get("additionalProperties", False) is False
+        is_plain = (
+            is_closed and is_plain_object(without(shape, "additionalProperties")) and names.keys() <= declared.keys()
+        )
         if not (names and is_plain) or not names.keys().isdisjoint(taken - {parameter["name"]}):
             return [parameter]
         taken.update(names)

@@ -22,7 +22,7 @@ def _successes(document: OpenApiDocument, endpoint: Endpoint) -> list[dict[str, 
 
 
 def output_schema(endpoint: Endpoint, schemas: Schemas, note: Note) -> Json | None:
-    """There is one only if every success must fit it."""
+    """The schema of an operation's result. There is one only if every success must fit it."""
     try:
         successes = _successes(schemas.document, endpoint)
     except Unsupported as reason:

@@ -74,10 +74,12 @@ class Schemas:
         self._opened: dict[str, Json] = {}
 
     def converted(self, schema: Any, note: Note) -> Any:
+        """A schema of the document's as JSON Schema."""
         position = _Position(note)
         return self._family(schema, schema, position) or self._node(schema, position)
 
     def definition(self, reference: str) -> Converted:
+        """What a reference names, converted once."""
         if reference not in self._definitions:
             own = reference.removesuffix(_FAMILY)
             target = self.document.references.target(own) if own else None
@@ -118,6 +120,7 @@ class Schemas:
         return node
 
     def _keywords(self, schema: Json, position: _Position) -> Json:
+        """The keywords of one schema that JSON Schema has. Those within it are not yet converted."""
         node = {key: value for key, value in schema.items() if key in _KEPT and key != self._mark}
         if "$ref" in node and self.document.is_3_0 and node.keys() - {"$ref", "nullable", "type", *TEXT}:
             position.note("rules beside a $ref were dropped, as OpenAPI 3.0 ignores them")
@@ -142,7 +145,10 @@ class Schemas:
         return node
 
     def _loosened(self, node: Json, marks: Marks, note: Note) -> Json:
-        """Under `oneOf`, `not` and `if`, a part that accepts more than it did would make the whole accept less."""
+        """Loosen the keywords whose parts will accept more than they did.
+
+        Under `oneOf`, `not` and `if`, a part that accepts more than it did would make the whole accept less.
+        """
 
         def accepts_more(part: Any) -> bool:
             parts = self.composition.possible_parts(part)
@@ -181,6 +187,7 @@ class Schemas:
         return converted
 
     def _property(self, name: str, schema: Any, marks: Marks, position: _Position) -> Any:
+        """Convert a property together with what the other parts of its object declare of it."""
         others = [as_map(part.get("properties")).get(name) for part in marks.parts]
         around = [part for other in others if other is not schema for part in self.composition.parts(other)]
         inner = position.below(around)

@@ -13,6 +13,8 @@ from registry_compiler.model.tool import is_url
 
 @dataclass
 class Security:
+    """How a tool signs in."""
+
     transport: str = "api"
     auth: Json = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
@@ -24,6 +26,7 @@ class Security:
 def security_of(
     document: OpenApiDocument, endpoints: dict[str, Endpoint], tool: str, url: str, notes: Notes
 ) -> Security:
+    """Choose the schemes that most operations accept, and note the operations that need others."""
     schemes: dict[str, Json] = {}
     for name, scheme in as_map(document.part("components", "securitySchemes")).items():
         with suppress(Unsupported):
@@ -81,6 +84,7 @@ def _is_usable(schemes: list[Json]) -> bool:
 
 
 def _authenticate(security: Security, scheme: Json, tool: str, url: str, scopes: list[str], notes: Notes) -> None:
+    """Fill in `security` for the one scheme that `config.auth` takes."""
     token_url = as_text(as_map(as_map(scheme.get("flows")).get("clientCredentials")).get("tokenUrl"))
     token_url = joined(f"{url}/", token_url.strip()) if token_url else ""
     word, auth = "token", security.auth

@@ -48,6 +48,7 @@ class OperationFilter:
 def draft_of(
     document: OpenApiDocument, name: str, environments: list[str], choice: OperationFilter, url: str | None
 ) -> Draft:
+    """The chosen operations as one `http_api` tool."""
     notes, once = Notes(), Notes()
     endpoints = _chosen(_named(list(document.endpoints(notes))), choice)
     bases = {key: _base(document, endpoint) for key, endpoint in endpoints.items()}
@@ -81,6 +82,7 @@ def draft_of(
 
 
 def _base(document: OpenApiDocument, endpoint: Endpoint) -> str:
+    """The URL of the server that answers an operation."""
     common, own = server_url(document.part("servers")), server_url(endpoint.fields["servers"])
     return joined(common, own) if own.startswith("/") else own or common
 
@@ -101,6 +103,7 @@ def _named(endpoints: list[Endpoint]) -> dict[str, Endpoint]:
 
 
 def _chosen(endpoints: dict[str, Endpoint], choice: OperationFilter) -> dict[str, Endpoint]:
+    """The operations that the tags and names pick, together with those that the tool has."""
     if not (choice.tags or choice.names):
         return endpoints
     tags = {name: [str(tag) for tag in as_list(each.fields.get("tags"))] for name, each in endpoints.items()}
@@ -122,6 +125,7 @@ def _chosen(endpoints: dict[str, Endpoint], choice: OperationFilter) -> dict[str
 def _operations(
     document: OpenApiDocument, endpoints: dict[str, Endpoint], security: Security, choice: OperationFilter, notes: Notes
 ) -> list[Json]:
+    """Each operation's fields, with schemas that are cut as far as the file's size needs."""
     families = Families(document)
     sides = {"input_schema": Schemas(document, families, "readOnly")}
     sides["output_schema"] = Schemas(document, families, "writeOnly")
@@ -182,6 +186,7 @@ def _accept_header(document: OpenApiDocument, endpoints: dict[str, Endpoint], op
 
 
 def _secured(fields: Json, security: Security, accept: Json) -> Json:
+    """The tool's fields with its authentication and headers."""
     if "auth" in fields.get("config", {}) or "headers" in fields.get("config", {}):
         return fields  # The URL that the user gave has its own credentials.
     config = {key: value for key, value in (("headers", security.headers | accept), ("auth", security.auth)) if value}

@@ -8,9 +8,10 @@ from typing import Any
 
 from registry_compiler.importers.draft import Json, as_list, as_map
 from registry_compiler.importers.openapi.composition import Composition, alternatives_of
-from registry_compiler.importers.openapi.references import MAX_HOPS, References
+from registry_compiler.importers.openapi.references import References
 from registry_compiler.schema import subschemas
 
+_MAX_NESTED_UNIONS = 4
 _MERE_TEXT = frozenset({"title", "description", "example", "examples", "deprecated"})
 
 
@@ -34,14 +35,17 @@ class Marks:
 
 
 class Visibility:
-    """`mark` is the keyword of the properties that this side lacks."""
+    """Works out the marks for one side. `mark` is the keyword of the properties that this side lacks."""
 
     def __init__(self, references: References, mark: str) -> None:
         self._references, self._composition, self._mark = references, Composition(references), mark
         self._is_marked_below: dict[str, bool] = {}
 
     def marks(self, schema: Any, around: list[Json]) -> Marks:
-        """`around` holds the parts from outside `schema` that hold for the same value."""
+        """What is marked for a schema's value.
+
+        `around` holds the parts from outside `schema` that hold for the same value.
+        """
         own = self._composition.parts(schema)
         included = {id(part) for part in own}
         parts = [part for part in around if id(part) not in included] + own
@@ -87,11 +91,14 @@ class Visibility:
         return False
 
     def _has_mark(self, schema: Any, hops: int = 0) -> bool:
-        """The outermost word counts. A union has the mark if every choice but null has."""
+        """Whether a property's schema has the mark.
+
+        The outermost word counts. A union has the mark if every choice but null has.
+        """
         for part in reversed(self._composition.parts(schema)):
             if isinstance(part.get(self._mark), bool):
                 return bool(part[self._mark])
             choices = [each for each in as_list(part.get("anyOf") or part.get("oneOf")) if each != {"type": "null"}]
-            if choices and hops < MAX_HOPS // 8 and all(self._has_mark(each, hops + 1) for each in choices):
+            if choices and hops < _MAX_NESTED_UNIONS and all(self._has_mark(each, hops + 1) for each in choices):
                 return True
         return False

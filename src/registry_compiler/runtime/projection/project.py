@@ -10,6 +10,7 @@ from registry_compiler.schema import subschemas
 
 
 def input_for(api: ModelApi, schema: Any) -> Json:
+    """An input schema as one API takes it. Strict mode goes on from OpenAI's."""
     root = flat_root(portable(schema))
     if api.argument_name:
         root = with_names(root, api.argument_name)
@@ -17,7 +18,10 @@ def input_for(api: ModelApi, schema: Any) -> Json:
 
 
 def output_for_mcp(schema: Any) -> Json:
-    """Clients check each result against this. Some assert `format`, and would refuse what the gateway has accepted."""
+    """An output schema for MCP clients.
+
+    Clients check each result against this. Some assert `format`, and would refuse what the gateway has accepted.
+    """
     projected = portable(schema)
     for _, node in subschemas(projected):
         node.pop("format", None)

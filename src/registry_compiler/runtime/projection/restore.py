@@ -26,7 +26,10 @@ class Restorer:
         return portable(self._schema)
 
     def with_own_names(self, arguments: Json) -> Json:
-        """An alias that comes together with its argument's own name stays as it is, so that neither value is lost."""
+        """The arguments with each alias replaced.
+
+        An alias that comes together with its argument's own name stays as it is, so that neither value is lost.
+        """
         if self.names.keys().isdisjoint(arguments):
             return arguments
         own = {alias: name for alias, name in self.names.items() if name not in arguments}

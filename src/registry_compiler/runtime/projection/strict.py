@@ -27,7 +27,7 @@ def strict_schema(root: Json, *, writes: bool) -> Json | None:
 
 
 def _can_be_closed(node: Json, *, is_root: bool) -> bool:
-    """Strict mode has no way to say "any value" or "any keys"."""
+    """Whether strict mode can say all that a part accepts. Strict mode has no way to say "any value" or "any keys"."""
     if node.keys().isdisjoint({"type", "anyOf", "$ref"}):
         return False
     if any(_REFUSED_IN_LITERALS.search(text) for text in _literals(node)):
@@ -82,7 +82,7 @@ def _characters(values: list[Any]) -> int:
 
 
 def _is_shallow(root: Json) -> bool:
-    """Each object and each array is a level."""
+    """Whether a schema with no loops is within the limit on nesting. Each object and each array is a level."""
     level = [root]
     for _ in range(targets.STRICT_MAX_DEPTH):
         members = [each for node in level for each in node.get("properties", {}).values()]

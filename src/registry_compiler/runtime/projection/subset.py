@@ -26,7 +26,10 @@ _IMPLIED_TYPES = {"properties": "object", "items": "array", "prefixItems": "arra
 
 
 def within(subset: Subset, root: Json) -> Json:
-    """`root` is flat. Each part of the result is a reference, an `anyOf`, a schema of one type, or any value."""
+    """A schema in the keywords of `subset`.
+
+    `root` is flat. Each part of the result is a reference, an `anyOf`, a schema of one type, or any value.
+    """
     reduced = _Reduction(subset, root).result()
     return reduced if subset.has_loops else without_loops(reduced)
 
@@ -137,7 +140,10 @@ def references_in(schema: Json) -> Iterator[str]:
 
 
 def without_loops(root: Json) -> Json:
-    """Among the definitions that lead to a loop, one may refer only to later ones. Other references accept anything."""
+    """A schema in which no definition leads back to itself.
+
+    Among the definitions that lead to a loop, one may refer only to later ones. Other references accept anything.
+    """
     definitions = root.get("$defs", {})
     looping = _leading_to_loops(definitions)
 
