@@ -1,0 +1,129 @@
+/** An operation as it is offered to a model, in the shape of each API. */
+
+import type { OperationRow, ToolRow } from "./models.generated.js";
+import { narrowed } from "./permissions/narrowing.js";
+import type { Permission } from "./permissions/permission.js";
+import { writes } from "./permissions/rows.js";
+import { inputFor, type ObjectSchema, outputForMcp } from "./projection/project.js";
+import { strictSchema } from "./projection/strict.js";
+import { ANTHROPIC, GEMINI, MCP, OPENAI } from "./projection/targets.js";
+import type { Schema } from "./schema/keywords.js";
+import { endOf, formatTime } from "./time.js";
+
+const META = "registry-compiler/";
+// The first revision of MCP that allows a structured result which is not an object. Revisions are named by date.
+const MCP_TAKES_ANY_RESULT = "2026-07-28";
+
+export interface OpenAiFunction {
+  name: string;
+  description: string;
+  parameters: ObjectSchema;
+  strict?: boolean;
+}
+
+export interface McpTool {
+  name: string;
+  title: string;
+  description: string;
+  inputSchema: ObjectSchema;
+  outputSchema?: Record<string, unknown>;
+  annotations: { readOnlyHint: boolean; destructiveHint: boolean };
+  _meta: Record<string, unknown>;
+}
+
+/** One operation that an organisation could be allowed to call. It holds no wiring. */
+export class Offer {
+  /** The wire name, which models see. `Registry.resolve` turns it back. */
+  readonly name: string;
+  /** The tool's technical name. */
+  readonly tool: string;
+  readonly operation: string;
+  readonly type: ToolRow["type"];
+  readonly title: string;
+  readonly description: string;
+  /** The operation's own, narrowed by the binding's condition. */
+  readonly inputSchema: Schema;
+  readonly outputSchema: Schema | undefined;
+  readonly version: string;
+  readonly riskLevel: OperationRow["risk_level"];
+  readonly needsApproval: boolean;
+  readonly needsConfirmation: boolean;
+  readonly deprecation: string | undefined;
+  readonly sunsetAt: Date | undefined;
+  /** False when the tool passes on results that break `outputSchema`. */
+  readonly guaranteesOutput: boolean;
+  readonly #writes: boolean;
+
+  constructor({ tool, served: { row }, condition, needsApproval, deprecation }: Permission) {
+    this.name = row.wire_name;
+    this.tool = tool.technical_name;
+    this.operation = row.name;
+    this.type = tool.type;
+    this.title = `${tool.visible_name}: ${row.name}`;
+    this.description = row.description || tool.description || tool.visible_name;
+    this.inputSchema = structuredClone(condition ? narrowed(row.input_schema, condition.limits) : row.input_schema);
+    this.outputSchema = structuredClone(row.output_schema ?? undefined);
+    this.version = tool.version;
+    this.riskLevel = row.risk_level;
+    this.needsApproval = needsApproval;
+    this.needsConfirmation = row.requires_human_confirmation;
+    this.deprecation = deprecation;
+    this.sunsetAt = tool.sunset_at === null ? undefined : new Date(endOf(tool.sunset_at));
+    this.guaranteesOutput = tool.config.invalid_result !== "warn";
+    this.#writes = writes(row);
+  }
+
+  /** An entry of `tools` for Chat Completions. With `strict`, it is in strict mode if its schema allows. */
+  asOpenAi({ strict = false } = {}): { type: "function"; function: OpenAiFunction } {
+    const plain = { ...this.#named(), parameters: inputFor(OPENAI, this.inputSchema) };
+    if (!strict) return { type: "function", function: plain };
+    const closed = strictSchema(plain.parameters, this.#writes) as ObjectSchema | undefined;
+    return { type: "function", function: { ...plain, parameters: closed ?? plain.parameters, strict: !!closed } };
+  }
+
+  /** An entry of `tools` for the Responses API, which would choose strict mode itself unless it is told. */
+  asOpenAiResponses({ strict = false } = {}): OpenAiFunction & { type: "function"; strict: boolean } {
+    return { type: "function", strict: false, ...this.asOpenAi({ strict }).function };
+  }
+
+  /** An entry of `tools` for the Messages API. */
+  asAnthropic(): { name: string; description: string; input_schema: ObjectSchema } {
+    return { ...this.#named(), input_schema: inputFor(ANTHROPIC, this.inputSchema) };
+  }
+
+  /** An entry of `functionDeclarations`. */
+  asGemini(): { name: string; description: string; parametersJsonSchema: ObjectSchema } {
+    return { ...this.#named(), parametersJsonSchema: inputFor(GEMINI, this.inputSchema) };
+  }
+
+  /** An entry of `tools` in the result of `tools/list`. With no `protocolVersion`, it suits every client. */
+  asMcp({ protocolVersion = "" } = {}): McpTool {
+    const meta = Object.entries({
+      tool: this.tool,
+      operation: this.operation,
+      version: this.version,
+      risk_level: this.riskLevel,
+      needs_approval: this.needsApproval,
+      needs_confirmation: this.needsConfirmation,
+      deprecation: this.deprecation,
+      sunset_at: this.sunsetAt && formatTime(this.sunsetAt.getTime()),
+    }).filter(([, value]) => value !== undefined);
+    // A client throws away a result that breaks the listed schema, so only a guaranteed one is listed.
+    const output = this.guaranteesOutput && this.outputSchema !== undefined && outputForMcp(this.outputSchema);
+    // Older clients refuse the whole list over one output schema that is not an object's.
+    const isListed = output && (output.type === "object" || protocolVersion >= MCP_TAKES_ANY_RESULT);
+    return {
+      ...this.#named(),
+      title: this.title,
+      inputSchema: inputFor(MCP, this.inputSchema),
+      ...(isListed && { outputSchema: output }),
+      annotations: { readOnlyHint: !this.#writes, destructiveHint: this.#writes && this.riskLevel !== "WRITE" },
+      _meta: Object.fromEntries(meta.map(([key, value]) => [META + key, value])),
+    };
+  }
+
+  #named(): { name: string; description: string } {
+    const note = this.deprecation ? `\n\nNote: ${this.deprecation}` : "";
+    return { name: this.name, description: this.description + note };
+  }
+}

@@ -1,0 +1,144 @@
+/** A manifest's rows: indexed when it loads, and validated one at a time when first used. */
+
+import { attempt, ManifestError, Unreadable, UPGRADE } from "../errors.js";
+import { isObject, type JsonObject, remembered, without } from "../json.js";
+import type { Models, OperationRow, ToolRow } from "../models.generated.js";
+import { parse } from "../models.js";
+import type { Check } from "../schema/checks.js";
+import { SchemaCompiler } from "../schema/compiler.js";
+import { parseTime } from "../time.js";
+import { InputSchema } from "./input-schema.js";
+
+/** A row of which only these fields have been checked. */
+type Identified<Key extends string> = JsonObject & Record<Key, string>;
+export type RawBinding = Identified<"org" | "toolSlug" | "accessClass">;
+
+export function slugOf(technicalName: string): string {
+  return technicalName.replaceAll("-", "_");
+}
+
+export function writes({ risk_level: risk }: OperationRow): boolean {
+  return risk !== "READ_ONLY" && risk !== "READ_SENSITIVE";
+}
+
+/** An operation of one major, with what every call of it needs worked out once. */
+export class ServedOperation {
+  readonly scopes: string[];
+  #inputSchema: InputSchema | undefined;
+
+  constructor(
+    tool: ToolRow,
+    readonly row: OperationRow,
+    readonly validate: Check,
+  ) {
+    this.scopes = [...new Set([tool.required_scopes, row.scope ?? [], row.carried_scopes].flat())].sort();
+  }
+
+  get inputSchema(): InputSchema {
+    this.#inputSchema ??= new InputSchema(this.row.input_schema);
+    return this.#inputSchema;
+  }
+}
+
+export interface ParsedMajor {
+  tool: ToolRow;
+  operations: Map<string, ServedOperation>;
+}
+
+/** One row of `tools`. Whether it is disabled can be told even when the rest of it cannot be read. */
+export class ToolMajor {
+  readonly sunsetAt: number;
+  readonly #rows: Rows;
+  #parsed: ParsedMajor | Unreadable | undefined;
+
+  constructor(
+    readonly raw: Identified<"technical_name" | "version">,
+    rows: Rows,
+  ) {
+    const sunsetAt = parseTime(raw.sunset_at);
+    this.sunsetAt = Number.isNaN(sunsetAt) ? Infinity : sunsetAt;
+    this.#rows = rows;
+  }
+
+  toString(): string {
+    return `${this.raw.technical_name} ${this.raw.version}`;
+  }
+
+  read(): ParsedMajor | Unreadable {
+    this.#parsed ??= attempt(() => {
+      const tool = this.#rows.parse("ToolRow", this.raw, `the row of ${this}`);
+      return { tool, operations: new Map(tool.operations.map((row) => [row.name, this.#served(tool, row)])) };
+    });
+    return this.#parsed;
+  }
+
+  #served(tool: ToolRow, row: OperationRow): ServedOperation {
+    const validate = attempt(() => {
+      if (row.output_schema !== null) this.#rows.schemas.validator(row.output_schema);
+      return this.#rows.schemas.validator(row.input_schema);
+    });
+    if (validate instanceof Unreadable) {
+      throw new Unreadable(`in the row of ${this}, a schema of ${row.name} cannot be compiled (${validate.message})`);
+    }
+    return new ServedOperation(tool, row, validate);
+  }
+}
+
+/** Rows by their identity. One that has none could be anybody's, so it refuses the whole manifest. */
+export class Rows {
+  readonly schemas = new SchemaCompiler();
+  /** slug → major */
+  readonly tools = new Map<string, Map<number, ToolMajor>>();
+  /** organisation → slug → access class */
+  readonly bindings = new Map<string, Map<string, Map<string, RawBinding>>>();
+  /** organisation → id */
+  readonly credentials = new Map<string, Map<string, JsonObject>>();
+
+  constructor(
+    data: JsonObject,
+    readonly environment: string,
+  ) {
+    for (const raw of identified(data, "tools", "technical_name", "version")) {
+      const major = /^\d{1,9}(?![^.])/.exec(raw.version)?.[0];
+      if (!major) throw new ManifestError("a row of the manifest's tools has no major version", UPGRADE);
+      add(within(this.tools, slugOf(raw.technical_name)), Number(major), new ToolMajor(raw, this), "tools");
+    }
+    for (const raw of identified(data, "bindings", "org", "toolSlug", "accessClass")) {
+      add(within(within(this.bindings, raw.org), raw.toolSlug), raw.accessClass, raw, "bindings");
+    }
+    for (const raw of identified(data, "credentials", "org", "id")) {
+      add(within(this.credentials, raw.org), raw.id.toLowerCase(), raw, "credentials");
+    }
+  }
+
+  /** A row as a model, without its `meta`. Throws Unreadable. */
+  parse<Name extends keyof Models>(name: Name, raw: JsonObject, what: string): Models[Name] {
+    const row = parse(name, without(raw, "meta"), what);
+    if ((raw.environment ?? this.environment) !== this.environment) {
+      throw new Unreadable(`${what} is for another environment`);
+    }
+    return row;
+  }
+}
+
+function identified<Key extends string>(data: JsonObject, table: string, ...keys: Key[]): Identified<Key>[] {
+  const rows = data[table];
+  if (!Array.isArray(rows)) throw new ManifestError(`the manifest has no list of ${table}`, UPGRADE);
+  for (const key of keys) {
+    if (!rows.every((row) => isObject(row) && typeof row[key] === "string")) {
+      throw new ManifestError(`a row of the manifest's ${table} has no ${key}`, UPGRADE);
+    }
+  }
+  return rows;
+}
+
+function within<K, V>(index: Map<string, Map<K, V>>, key: string): Map<K, V> {
+  return remembered(index, key, () => new Map());
+}
+
+function add<K, V>(index: Map<K, V>, key: K, row: V, table: string): void {
+  if (index.has(key)) {
+    throw new ManifestError(`two rows of the manifest's ${table} have the same identity`, "build it again");
+  }
+  index.set(key, row);
+}

@@ -1,0 +1,211 @@
+/** The manifest in force, and how a newer one takes its place. */
+
+import { resolve } from "node:path";
+import type { Call, Decision, Names } from "./decision.js";
+import { ManifestError } from "./errors.js";
+import { MemoryLimiter } from "./limiter.js";
+import type { Header } from "./models.generated.js";
+import type { Offer } from "./offer.js";
+import { checkOptions, type LoadOptions } from "./options.js";
+import { Policy, type Services } from "./policy.js";
+import { printable } from "./text.js";
+import { formatTime } from "./time.js";
+import { TrustedKeys } from "./trust/keys.js";
+import { checkAudience, checkFresh, checkSuccessor, openEnvelope, placeOf, type Signed } from "./trust/manifest.js";
+import { type Fetched, type Source, sourceAt } from "./trust/source.js";
+import { State } from "./trust/state.js";
+import type { Resolved } from "./wire-names.js";
+
+const DEFAULT_TIMEOUT = 30;
+const WARN_EVERY_MS = 3_600_000;
+
+/** Decides calls by a signed manifest. Make one with `Registry.load`, and share it. */
+export class Registry {
+  readonly #source: Source;
+  readonly #keys: TrustedKeys;
+  readonly #clock: (() => Date) | undefined;
+  readonly #services: Services;
+  readonly #state: State | undefined;
+  readonly #warn: (message: string) => void;
+  #policy!: Policy;
+  /** The manifest in force, with the signatures that it last came with. */
+  #lastSigned!: Signed;
+  #tag: string | undefined;
+  #lastError: ManifestError | undefined;
+  #warnAt = Infinity;
+  #refreshing: Promise<unknown> = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+
+  private constructor(source: string | URL, keys: TrustedKeys, options: LoadOptions) {
+    this.#source = sourceAt(source, { ...options.headers }, options.timeout ?? DEFAULT_TIMEOUT);
+    this.#keys = keys;
+    this.#clock = options.clock;
+    this.#services = { limiter: options.limiter ?? new MemoryLimiter(), sqlGuard: options.sqlGuard };
+    this.#warn = options.onWarning ?? ((message) => process.emitWarning(message, "RegistryWarning"));
+    const { stateDir, environment } = options;
+    this.#state = stateDir === undefined ? undefined : new State(resolve(stateDir), environment, this.#warn);
+  }
+
+  /** Fetch and verify the manifest at a path or an http(s) URL. Rejects with a ManifestError. */
+  static async load(source: string | URL, options: LoadOptions): Promise<Registry> {
+    checkOptions(options);
+    const registry = new Registry(source, await TrustedKeys.read(options.keys), options);
+    await registry.#start(options);
+    registry.#warnOfExpiry(registry.#now());
+    if (options.refreshEvery !== undefined) registry.#keepFresh(options.refreshEvery);
+    return registry;
+  }
+
+  /** Which manifest is in force: its registry, environment, sequence, dates and commit. */
+  get header(): Header {
+    return this.#policy.signed.header;
+  }
+
+  /** Why the latest attempt to load the source failed, or undefined if it worked. */
+  get lastError(): ManifestError | undefined {
+    return this.#lastError;
+  }
+
+  /** Decide one call. An allowed call counts against the rate limit. It rejects if the limiter or SQL guard does. */
+  async authorize(call: Call): Promise<Decision> {
+    const now = this.#now();
+    this.#warnOfExpiry(now);
+    return this.#policy.decide(call, now);
+  }
+
+  /** Each operation that a caller with these scopes could be allowed now. `only` narrows it to some tools. */
+  toolsFor(org: string, options: { scopes?: Names | null | undefined; only?: Names | undefined } = {}): Offer[] {
+    return this.#policy.offers(org, options.scopes, options.only, this.#now());
+  }
+
+  /**
+   * The `tool` and `operation` to authorize for a name that a model called.
+   *
+   * There is always an answer: for a name that is unknown or disabled, `authorize` gives the refusal.
+   */
+  resolve(org: string, name: string): Resolved {
+    return this.#policy.wireNames.resolve(org, typeof name === "string" ? name : "");
+  }
+
+  /**
+   * Take a newer manifest from the source, and say whether there was one.
+   *
+   * Rejects with a ManifestError, and keeps the last good manifest, when the source is down or its manifest is refused.
+   */
+  refresh(): Promise<boolean> {
+    // One at a time, so that a slow download cannot replace what a later one brought.
+    const result = this.#refreshing.then(() => this.#refresh());
+    this.#refreshing = result.catch(() => undefined);
+    return result;
+  }
+
+  /** Stop refreshing in the background. Calls are still decided. */
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #now(): number {
+    if (!this.#clock) return Date.now();
+    const now = this.#clock()?.getTime?.();
+    // Every comparison with NaN is false, so nothing would ever expire.
+    if (!Number.isFinite(now)) throw new TypeError("clock must return a valid Date");
+    return now;
+  }
+
+  async #start({ environment, name }: LoadOptions): Promise<void> {
+    const keys = this.#keys.current;
+    const saved = await this.#state?.restore(keys, name);
+    let fetched: Fetched;
+    let signed: Signed;
+    try {
+      fetched = (await this.#source()) as Fetched;
+      signed = openEnvelope(fetched.bytes, keys);
+    } catch (error) {
+      if (!saved || !(error instanceof ManifestError)) throw error;
+      return this.#startFromSaved(saved, error);
+    }
+    checkAudience(signed, environment, name);
+    if (saved) checkSuccessor(signed, saved, keys);
+    checkFresh(signed, this.#now());
+    this.#adopt(signed);
+    await this.#remember(signed, fetched);
+  }
+
+  #startFromSaved(saved: Signed, error: ManifestError): void {
+    try {
+      checkFresh(saved, this.#now());
+    } catch (stale) {
+      const message = `${error.message}; the saved copy cannot be used, as ${(stale as Error).message}`;
+      throw new ManifestError(message, error.fix);
+    }
+    this.#adopt(saved);
+    this.#report(error);
+  }
+
+  async #refresh(): Promise<boolean> {
+    const before = this.#policy;
+    try {
+      const { changed, problem } = await this.#keys.readAgain();
+      // When the keys have changed, the source must be verified again even if it has not.
+      if (changed) this.#tag = undefined;
+      const fetched = await this.#source(this.#tag);
+      const signed = fetched ? openEnvelope(fetched.bytes, this.#keys.current) : this.#lastSigned;
+      checkSuccessor(signed, this.#lastSigned, this.#keys.current);
+      checkFresh(signed, this.#now());
+      if (!signed.payload.equals(before.signed.payload)) this.#adopt(signed);
+      else this.#lastSigned = { ...before.signed, signatures: signed.signatures };
+      if (fetched) await this.#remember(signed, fetched);
+      this.#report(problem);
+    } catch (error) {
+      if (!(error instanceof ManifestError)) throw error;
+      this.#report(error);
+      // A revocation takes effect even when it cannot be saved. The next refresh tries to save it again.
+      if (this.#policy === before) throw error;
+    } finally {
+      this.#warnOfExpiry(this.#now());
+    }
+    return this.#policy !== before;
+  }
+
+  #adopt(signed: Signed): void {
+    this.#policy = new Policy(signed, this.#services);
+    this.#lastSigned = signed;
+    this.#warnAt = signed.issuedAt + (signed.expiresAt - signed.issuedAt) * 0.75;
+  }
+
+  async #remember(signed: Signed, { bytes, tag }: Fetched): Promise<void> {
+    await this.#state?.save(signed, bytes);
+    this.#tag = tag;
+  }
+
+  /** Keep the outcome of an attempt to load the source, and warn of each failure once. */
+  #report(error: ManifestError | undefined): void {
+    const isNew = error && error.message !== this.#lastError?.message;
+    this.#lastError = error;
+    if (isNew) this.#warn(`${printable(error.message)}; the manifest in force has ${placeOf(this.#policy.signed)}`);
+  }
+
+  #warnOfExpiry(now: number): void {
+    if (now < this.#warnAt) return;
+    this.#warnAt = now + WARN_EVERY_MS;
+    const { expiresAt } = this.#policy.signed;
+    const tense = now < expiresAt ? "expires" : "expired";
+    this.#warn(
+      `the manifest ${tense} at ${formatTime(expiresAt)}, and from then on every call is refused; publish a new one`,
+    );
+  }
+
+  #keepFresh(seconds: number): void {
+    const refreshAndGoOn = async () => {
+      try {
+        await this.refresh();
+      } catch (error) {
+        // A ManifestError has been reported. If another ended the loop, revocations would stop arriving unseen.
+        if (!(error instanceof ManifestError)) process.emitWarning(`refreshing the manifest failed: ${error}`);
+      }
+      this.#timer?.refresh();
+    };
+    this.#timer = setTimeout(refreshAndGoOn, seconds * 1000).unref();
+  }
+}

@@ -1,0 +1,104 @@
+/** The one way to compile a JSON Schema. Nothing is fetched, `format` is not asserted, and patterns are linear. */
+
+import { Ajv, type ErrorObject } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { attempt, Undecidable, Unreadable } from "../errors.js";
+import { everyValue, isObject, remembered, without } from "../json.js";
+import type { Check } from "./checks.js";
+import { type Dialect, dialectOf, type Schema } from "./keywords.js";
+import { mismatchOf } from "./mismatch.js";
+import { Document, type Engine } from "./part.js";
+import { compilePattern, type Pattern } from "./pattern.js";
+
+/** Each manifest has a compiler of its own, as Ajv never lets go of what it has compiled. */
+export class SchemaCompiler implements Engine {
+  readonly #patterns = new Map<string, Pattern>();
+  readonly #validators = new Map<string, Check | Unreadable>();
+  readonly #ajv = new Ajv({
+    meta: false,
+    validateSchema: false,
+    strict: false,
+    messages: false,
+    ownProperties: true,
+    // Makes `contains` read `minContains` and `maxContains`.
+    next: true,
+    code: {
+      regExp: Object.assign((source: string) => this.#forAjv(source), { code: "" }),
+    },
+    keywords: [{ keyword: "check", compile: asKeyword }],
+  });
+
+  /**
+   * A function that judges JSON values by the schema, and may throw Undecidable. Equal schemas share one.
+   *
+   * Throws Unreadable.
+   */
+  validator(schema: Schema): Check {
+    const validator = remembered(this.#validators, JSON.stringify(schema), () => attempt(() => this.#build(schema)));
+    if (validator instanceof Unreadable) throw validator;
+    return validator;
+  }
+
+  /** Throws Unreadable. */
+  pattern(source: string): Pattern {
+    return remembered(this.#patterns, source, () => compilePattern(source));
+  }
+
+  compile(rewritten: Schema): Check {
+    const validate = this.#ajv.compile(rewritten);
+    return (value) => (validate(value) ? undefined : mismatchOf(validate.errors ?? []));
+  }
+
+  /** Ajv tells patterns apart by their `toString`. */
+  #forAjv(source: string) {
+    const pattern = this.pattern(source);
+    return { test: (text: string) => pattern.test(text), toString: () => source };
+  }
+
+  #build(schema: Schema): Check {
+    const dialect = dialectOf(schema);
+    if (!dialect || !fitsMetaschema(schema, dialect)) throw new Unreadable("a schema is not valid");
+    const { root, answers } = new Document(schema, dialect, this);
+    const rounded = new Set(everyValue(schema).filter(mayBeRounded));
+    return (value) => {
+      if (rounded.size > 0 && everyValue(value).some((each) => rounded.has(each))) {
+        throw new Undecidable("a number too large to be compared exactly with the schema's");
+      }
+      try {
+        return root.validate(value);
+      } finally {
+        if (answers.size > 0) answers.clear();
+      }
+    };
+  }
+}
+
+/** From 2^53 on, several whole numbers are read as the same one. */
+function mayBeRounded(value: unknown): boolean {
+  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+}
+
+function asKeyword(check: Check) {
+  const keyword: { (value: unknown): boolean; errors?: Partial<ErrorObject>[] } = (value) => {
+    const mismatch = check(value);
+    if (mismatch) keyword.errors = [{ keyword: "check", params: { mismatch } }];
+    return !mismatch;
+  };
+  return keyword;
+}
+
+const metaschemas = new Map<Dialect, (schema: Schema) => unknown>();
+
+function fitsMetaschema(schema: Schema, dialect: Dialect): boolean {
+  const validate = remembered(metaschemas, dialect, () => {
+    const options = { validateFormats: false, validateSchema: false };
+    if (dialect === "2020-12") {
+      return new Ajv2020(options).compile({ $ref: "https://json-schema.org/draft/2020-12/schema" });
+    }
+    // Ajv's copy of draft-07 also asks that an enum have values and repeat none, which that draft only recommends.
+    const draft07 = structuredClone(require("ajv/dist/refs/json-schema-draft-07.json"));
+    draft07.properties.enum = { type: "array" };
+    return new Ajv({ ...options, meta: false, strict: false }).compile(draft07);
+  });
+  return validate(isObject(schema) ? without(schema, "$schema") : schema) === true;
+}

@@ -1,0 +1,24 @@
+"""The source of `conformance/`, whose README gives the format.
+
+Every code and verdict here is written out, and never taken from a runtime. Only the entries of tool lists are recorded.
+"""
+
+import json
+
+from support.vectors import calls, conditions, schemas, tool_lists, trust
+
+
+def _text(scenarios):
+    """JSON with a line for each step, so that a diff shows which ones changed."""
+    blocks = []
+    for scenario in scenarios:
+        head = json.dumps({key: value for key, value in scenario.items() if key != "steps"})
+        steps = ",\n".join(f"  {json.dumps(step)}" for step in scenario["steps"])
+        blocks.append(f'{head[:-1]}, "steps": [\n{steps}\n]}}')
+    return "[\n" + ",\n".join(blocks) + "\n]\n"
+
+
+def vector_files():
+    """File name → its bytes."""
+    modules = {"calls": calls, "conditions": conditions, "schemas": schemas, "tool-lists": tool_lists, "trust": trust}
+    return {f"{name}.json": _text(module.scenarios()).encode() for name, module in modules.items()}

@@ -1,0 +1,69 @@
+"""Running the same scenarios on both runtimes, and finding the steps that they answer differently."""
+
+import json
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from registry_compiler.schema import compile_schema
+from support import ROOT, Repo, run
+from support.publisher import op
+from support.vectors.runner import answers
+
+PACKAGE = ROOT / "runtimes" / "typescript"
+
+
+def compare(scenarios):
+    """How many calls got each code from Python, and a description of each difference. The tests must be built."""
+    codes, differences = Counter(), []
+    command = ["node", PACKAGE / "build" / "test" / "answer.mjs"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as node:
+        for scenario in scenarios:
+            print(json.dumps(scenario), file=node.stdin, flush=True)
+            ours, theirs = answers(scenario), json.loads(node.stdout.readline())
+            assert ours[0]["accepted"]
+            codes.update(answer["code"] for answer in ours if "code" in answer)
+            for step, python, typescript in zip(scenario["steps"], ours, theirs, strict=True):
+                if python != typescript:
+                    differences.append({"scenario": scenario, "step": step, "python": python, "typescript": typescript})
+    return codes, differences
+
+
+def summary(difference):
+    return json.dumps(difference | {"scenario": difference["scenario"]["name"]})[:2000]
+
+
+def listed_tools(corpus):
+    """Each distinct pair of schemas that the corpus's MCP servers have listed, as operations."""
+    tools = [
+        tool for path in sorted(corpus.glob("servers/*/*.json")) for tool in json.loads(path.read_bytes())["tools"]
+    ]
+    for line in (corpus / "github-mcp-server.history.jsonl").read_bytes().splitlines():
+        tools += json.loads(line)["changed"].values()
+    return _operations((tool.get("inputSchema") or {}, tool.get("outputSchema")) for tool in tools)
+
+
+def imported_tools(corpus):
+    """The same for the operations that `import openapi` makes of the corpus's documents."""
+    pairs = []
+    for document in sorted(path for path in corpus.glob("openapi/*") if path.suffix != ".LICENSE"):
+        with tempfile.TemporaryDirectory() as folder:
+            repo = Repo(Path(folder)).write({"registry.yaml": {"environments": ["prod"]}})
+            options = ["--registry", repo.registry, "--name", "api", "--url", "https://api.example.com"]
+            imported = run("import", "openapi", document, *options)
+            assert imported.exit_code == 0, imported.output
+            rows = [operation for tool in repo.build()["tools"] for operation in tool["operations"]]
+        pairs += [(row["input_schema"], row.get("output_schema")) for row in rows]
+    return _operations(pairs)
+
+
+def _operations(pairs):
+    distinct = {json.dumps(pair): pair for pair in pairs}.values()
+    for pair in distinct:
+        # One that did not compile would deny its whole row, and hide the others.
+        for schema in filter(None, pair):
+            compile_schema(schema)
+    return [
+        op(f"op{index}", input_schema=given, output_schema=returned) for index, (given, returned) in enumerate(distinct)
+    ]

@@ -1,0 +1,103 @@
+"""Running a scenario on the Python runtime."""
+
+import json
+import logging
+import tempfile
+from pathlib import Path
+
+from registry_compiler.model.base import parse_time
+from registry_compiler.runtime import ManifestError, Registry
+
+FORMATS = {
+    "openai": lambda offer: offer.as_openai(),
+    "openai-strict": lambda offer: offer.as_openai(strict=True),
+    "openai-responses": lambda offer: offer.as_openai_responses(),
+    "anthropic": lambda offer: offer.as_anthropic(),
+    "gemini": lambda offer: offer.as_gemini(),
+    "mcp": lambda offer: offer.as_mcp(),
+}
+
+
+def answers(scenario):
+    """What the runtime answers at each step, with every field that a step may expect."""
+    log = logging.getLogger("registry_compiler.runtime")
+    log.disabled = True
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            host = _Host(scenario, Path(folder))
+            return [getattr(host, step["do"])(step) for step in scenario["steps"]]
+    finally:
+        log.disabled = False
+
+
+class _Host:
+    """An application that uses the runtime. It has a method for each kind of step."""
+
+    def __init__(self, scenario, folder):
+        self._scenario, self._folder = scenario, folder
+        self._source = folder / "manifest.json"
+        self._registry = None
+        self.clock(scenario)
+        self.trust(scenario)
+
+    def clock(self, step):
+        self._now = parse_time(step["now"])
+        return {}
+
+    def trust(self, step):
+        self._keys = [self._folder / f"{index}.pub" for index in range(len(step["keys"]))]
+        for path, pem in zip(self._keys, step["keys"], strict=True):
+            path.write_text(pem)
+        return {}
+
+    def load(self, step):
+        def start():
+            self._registry = None
+            self._registry = Registry.load(
+                self._source,
+                self._keys,
+                self._scenario["environment"],
+                name=self._scenario.get("registry"),
+                clock=lambda: self._now,
+                state_dir=self._folder / "state" if self._scenario.get("saves_state") else None,
+            )
+
+        return self._offer(step["envelope"], start)
+
+    def refresh(self, step):
+        return self._offer(step["envelope"], self._registry.refresh)
+
+    def _offer(self, envelope, take):
+        self._source.unlink(missing_ok=True)
+        if envelope is not None:
+            self._source.write_text(json.dumps(envelope))
+        try:
+            take()
+            accepted = self._registry.last_error is None
+        except ManifestError:
+            accepted = False
+        return {"accepted": accepted, "sequence": self._registry and self._registry.header.sequence}
+
+    def authorize(self, step):
+        options = {name: step[name] for name in ("scopes", "major", "approved", "confirmed", "dry_run") if name in step}
+        decision = self._registry.authorize(step["org"], step["tool"], step["operation"], step["arguments"], **options)
+        tool, credential, profile = decision.tool, decision.credential, decision.sql_profile
+        return {
+            "code": str(decision.code),
+            "version": decision.version,
+            "arguments": decision.arguments,
+            "access_class": decision.binding and decision.binding.accessClass,
+            "endpoint": tool and tool.endpoint,
+            "credential": credential and credential.id,
+            "sql_profile": profile and profile.profile,
+            "retry_after": decision.retry_after,
+        }
+
+    def list(self, step):
+        offers = self._registry.tools_for(step["org"], scopes=step.get("scopes"), only=step.get("only"))
+        tools = [FORMATS[step["format"]](offer) for offer in offers] if "format" in step else None
+        return {"names": [offer.name for offer in offers], "tools": tools}
+
+    def resolve(self, step):
+        tool, operation = self._registry.resolve(step["org"], step["name"])
+        return {"tool": tool, "operation": operation}
