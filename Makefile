@@ -1,22 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+TS := runtimes/typescript
+# Empty without npm and Node 20 or later. The TypeScript runtime is then left out, and its tests skip.
+HAS_NODE = $(shell command -v npm > /dev/null && node -p 'parseInt(process.versions.node) >= 20 || ""' 2> /dev/null)
 
-.PHONY: build test lint generate
+.PHONY: build test lint generate typescript
 
 build: .venv/ready
 	$(BIN)/registry-compiler build
 
-test: .venv/ready
+test: .venv/ready $(if $(HAS_NODE),typescript)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
 
-lint: .venv/ready
+lint: .venv/ready $(if $(HAS_NODE),$(TS)/node_modules/ready)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+	$(if $(HAS_NODE),npm --prefix $(TS) run --silent lint)
 
-# Rewrites schemas/ and docs/reference/ from the source.
+# Type-checks and builds the TypeScript runtime, its examples and its tests.
+typescript: $(TS)/node_modules/ready
+	npm --prefix $(TS) run --silent build:tests
+
+# Rewrites schemas/, docs/reference/, conformance/ and the TypeScript types from the source.
 generate: .venv/ready
 	$(BIN)/python scripts/generate.py
 
@@ -26,4 +34,8 @@ $(UV):
 
 .venv/ready: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --quiet --locked --all-extras --compile-bytecode --python $(PYTHON)
+	touch $@
+
+$(TS)/node_modules/ready: $(TS)/package-lock.json
+	npm --prefix $(TS) ci --silent --ignore-scripts
 	touch $@

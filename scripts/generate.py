@@ -1,7 +1,8 @@
-"""Writes the files that follow from the source: schemas, reference pages and this project's registry workflows."""
+"""Writes the files that follow from the source: schemas, reference pages, workflows, vectors and TypeScript types."""
 
 import inspect
 import json
+import sys
 from pathlib import Path
 
 import click
@@ -94,9 +95,21 @@ def commands(command=main, path="registry-compiler"):
     return parts
 
 
+def for_other_runtimes():
+    """The vectors are written with the tests' helpers. Neither they nor the scripts are an installed package."""
+    sys.path += [str(ROOT / "scripts"), str(ROOT / "tests")]
+    from typescript_models import typescript_models
+
+    from support.vectors import vector_files
+
+    files = {f"conformance/{name}": data for name, data in vector_files().items()}
+    return files | {"runtimes/typescript/src/models.generated.ts": typescript_models()}
+
+
 def generated():
     files = {f"schemas/{name}": data for name, data in source_schemas().items()}
     files["schemas/manifest.schema.json"] = manifest_schema()
+    files |= for_other_runtimes()
     # This project's git URL is its own checkout.
     files |= {
         f".github/workflows/{name}": data for name, data in workflows("git+file://${{ github.workspace }}").items()

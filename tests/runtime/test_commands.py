@@ -1,11 +1,10 @@
 import json
-import subprocess
 
 import pytest
 from mcp.types import ListToolsResult
 
-from support import ROOT, corpus, need, run
-from support.publisher import KEY, OTHER_KEY, binding_row, day, op, payload, tool_row
+from support import corpus, run
+from support.publisher import OTHER_KEY, binding_row, day, op, payload, tool_row
 
 OLD = tool_row(state="deprecated", sunset_at=day(10))
 
@@ -195,25 +194,3 @@ def test_real_servers_tools_are_offered_and_judged(publisher):
             decision = registry.authorize("acme", *registry.resolve("acme", tool.name))
             required = tool.input_schema.get("required")
             assert f'must have the property "{required[0]}"' in decision.reason if required else decision.allowed
-
-
-@pytest.mark.parametrize(
-    ("fields", "refusal"),
-    [
-        ({"keys": [OTHER_KEY, KEY], "registry": "é"}, ""),
-        ({"expires_at": None}, ""),
-        ({"keys": [OTHER_KEY]}, "no trusted key signed this manifest"),
-        ({"environment": "dev"}, "the manifest is for another environment"),
-        ({"expires_at": day(1)}, "the manifest has expired"),
-        ({"issued_at": day(2)}, "the manifest is from the future"),
-        ({"format_version": 2}, "the format_version is unknown"),
-    ],
-)
-def test_the_node_example_agrees(publisher, fields, refusal):
-    publisher.publish(**fields)
-    script = [need("node"), ROOT / "examples/verify-manifest.mjs", publisher.path, publisher.key, "prod", day(1)]
-    node = subprocess.run(script, capture_output=True, encoding="utf-8")
-    ours = verify(publisher, "--env", "prod", "--format", "json")
-    assert node.returncode == ours.exit_code == bool(refusal)
-    assert node.stderr == (refusal and f"refused: {refusal}\n")
-    assert json.loads(node.stdout or "0") == json.loads(ours.stdout or "0")

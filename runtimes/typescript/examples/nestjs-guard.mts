@@ -71,8 +71,9 @@ class OrdersController {
 }
 
 @Module({ controllers: [OrdersController] })
-export class OrdersModule {
-  static with(registry: Registry) {
-    return { module: OrdersModule, providers: [{ provide: Registry, useValue: registry }] };
-  }
+class OrdersModule {}
+
+/** The root module, for `NestFactory.create`. */
+export function ordersModule(registry: Registry) {
+  return { module: OrdersModule, providers: [{ provide: Registry, useValue: registry }] };
 }

@@ -3,6 +3,8 @@
 export type JsonObject = Record<string, unknown>;
 
 const MAX_DEPTH = 64;
+// Within `for…in` V8 runs this for free, unlike `Object.hasOwn`.
+const hasOwnKey = Object.prototype.hasOwnProperty;
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -86,6 +88,8 @@ export function whyNotJson(value: unknown, depth = MAX_DEPTH): string | undefine
   }
   if (!isPlain(value)) return "hold an instance of a class, which is not JSON";
   for (const key in value) {
+    // The validator would see an inherited property, and the tool would not be sent it.
+    if (!hasOwnKey.call(value, key)) return "inherit a property, which is not JSON";
     if (!key.isWellFormed()) return "have a key that is not text";
     const problem = whyNotJson((value as JsonObject)[key], depth - 1);
     if (problem) return problem;

@@ -23,7 +23,8 @@ test("arguments must be plain JSON", async (t) => {
   const decide = await judging(t, {});
   const loop: unknown[] = [];
   loop.push(loop);
-  for (const value of [undefined, Number.NaN, Infinity, 1n, new Date(), new Map(), () => 1, Array(1), loop]) {
+  const heir = Object.create(Object.assign(Object.create(null), { owner: "acme" }));
+  for (const value of [undefined, Number.NaN, Infinity, 1n, new Date(), new Map(), () => 1, Array(1), loop, heir]) {
     assert.equal((await decide(value)).code, "INVALID_ARGUMENTS", typeof value);
   }
   for (const value of [Object.create(null), runInNewContext("({ a: [] })")]) assert.ok((await decide(value)).allowed);

@@ -5,7 +5,7 @@ import { NestFactory } from "@nestjs/core";
 import { generateText, stepCountIs } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 import { toolsOf } from "../examples/ai-sdk.mjs";
-import { OrdersModule } from "../examples/nestjs-guard.mjs";
+import { ordersModule } from "../examples/nestjs-guard.mjs";
 import { Publisher } from "./publisher.mjs";
 
 const CHANGES = {
@@ -17,7 +17,7 @@ const CHANGES = {
 };
 
 test("the NestJS guard answers each refusal with its status, and hands on the judged arguments", async (t) => {
-  const app = await NestFactory.create(OrdersModule.with(await new Publisher(t, CHANGES).load()), { logger: false });
+  const app = await NestFactory.create(ordersModule(await new Publisher(t, CHANGES).load()), { logger: false });
   t.after(() => app.close());
   let user: object | undefined;
   app.use((request: object, _: unknown, next: () => void) => {

@@ -1,6 +1,7 @@
 """Running the same scenarios on both runtimes, and finding the steps that they answer differently."""
 
 import json
+import re
 import subprocess
 import tempfile
 from collections import Counter
@@ -12,6 +13,7 @@ from support.publisher import op
 from support.vectors.runner import answers
 
 PACKAGE = ROOT / "runtimes" / "typescript"
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 
 
 def compare(scenarios):
@@ -25,9 +27,21 @@ def compare(scenarios):
             assert ours[0]["accepted"]
             codes.update(answer["code"] for answer in ours if "code" in answer)
             for step, python, typescript in zip(scenario["steps"], ours, theirs, strict=True):
-                if python != typescript:
+                if python != typescript and _respelled(python) != _respelled(typescript):
                     differences.append({"scenario": scenario, "step": step, "python": python, "typescript": typescript})
     return codes, differences
+
+
+def _respelled(answer):
+    """An answer with each number in a description written one way: Python's `1e-05` is JavaScript's `0.00001`."""
+    if isinstance(answer, list):
+        return [_respelled(item) for item in answer]
+    if not isinstance(answer, dict):
+        return answer
+    respelled = {key: _respelled(value) for key, value in answer.items()}
+    if isinstance(answer.get("description"), str):
+        respelled["description"] = _NUMBER.sub(lambda number: repr(float(number[0])), answer["description"])
+    return respelled
 
 
 def summary(difference):

@@ -8,8 +8,10 @@ TEXTS = ["", "a", "A", "ab", "acme", "k", "K", "\u212a", "é", "É", "😀", "12
 NUMBERS = [0, 1, 2, 3, -1, 10, 500, 501, 0.1, 0.3, 19.99, 1.5, -2.5, 0.1 + 0.2, 0.0001, 2**53 - 1]
 TYPES = ["array", "boolean", "integer", "null", "number", "object", "string"]
 
-_ATOMS = [*"aAbk1é😀 -]}.", *[r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\n", r"\-", r"\.", r"\x41", r"\u00e9", r"\u{1F600}", r"\p{L}", r"\P{Lu}", r"\pN", r"\p{Latin}"]]
-_MEMBERS = [*"aK1é-^[&.:", "a-z", "A-Z", "0-9", *[r"\d", r"\w", r"\W", r"\s", r"\S", r"\]", r"\-", r"\b", r"\p{Ll}", r"\P{L}", r"\x00-\x7f"]]
+_ATOMS = [*"aAbk1é😀 -]}.", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\n", r"\-", r"\."]
+_ATOMS += [r"\x41", r"\u00e9", r"\u{1F600}", r"\p{L}", r"\P{Lu}", r"\pN", r"\p{Latin}"]
+_MEMBERS = [*"aK1é-^[&.:", "a-z", "A-Z", "0-9", r"\d", r"\w", r"\W", r"\s", r"\S"]
+_MEMBERS += [r"\]", r"\-", r"\b", r"\p{Ll}", r"\P{L}", r"\x00-\x7f"]
 _REPEATS = ["", "", "", "", "*", "+", "?", "*?", "{2}", "{0,2}", "{1,}", "{0}"]
 _MARKS = ["^", "$", "|", "|", r"\A", r"\z", "(?i)", "(?m)", "(?-i)"]
 _OUTSIDE_THE_DIALECT = [

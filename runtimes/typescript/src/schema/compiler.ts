@@ -10,23 +10,14 @@ import { mismatchOf } from "./mismatch.js";
 import { Document, type Engine } from "./part.js";
 import { compilePattern, type Pattern } from "./pattern.js";
 
+const INHERITED_NAMES = Object.getOwnPropertyNames(Object.prototype);
+
 /** Each manifest has a compiler of its own, as Ajv never lets go of what it has compiled. */
 export class SchemaCompiler implements Engine {
   readonly #patterns = new Map<string, Pattern>();
   readonly #validators = new Map<string, Check | Unreadable>();
-  readonly #ajv = new Ajv({
-    meta: false,
-    validateSchema: false,
-    strict: false,
-    messages: false,
-    ownProperties: true,
-    // Makes `contains` read `minContains` and `maxContains`.
-    next: true,
-    code: {
-      regExp: Object.assign((source: string) => this.#forAjv(source), { code: "" }),
-    },
-    keywords: [{ keyword: "check", compile: asKeyword }],
-  });
+  /** By whether it tells own properties from inherited ones. */
+  readonly #ajvs = new Map<boolean, Ajv>();
 
   /**
    * A function that judges JSON values by the schema, and may throw Undecidable. Equal schemas share one.
@@ -45,14 +36,30 @@ export class SchemaCompiler implements Engine {
   }
 
   compile(rewritten: Schema): Check {
-    const validate = this.#ajv.compile(rewritten);
+    // Looking only at own properties doubles the time, and matters only for a name such as `constructor`.
+    const text = JSON.stringify(rewritten);
+    const ownProperties = INHERITED_NAMES.some((name) => text.includes(name));
+    const validate = remembered(this.#ajvs, ownProperties, () => this.#newAjv(ownProperties)).compile(rewritten);
     return (value) => (validate(value) ? undefined : mismatchOf(validate.errors ?? []));
   }
 
-  /** Ajv tells patterns apart by their `toString`. */
-  #forAjv(source: string) {
-    const pattern = this.pattern(source);
-    return { test: (text: string) => pattern.test(text), toString: () => source };
+  #newAjv(ownProperties: boolean): Ajv {
+    const regExp = (source: string) => {
+      const pattern = this.pattern(source);
+      // Ajv tells patterns apart by their `toString`.
+      return { test: (text: string) => pattern.test(text), toString: () => source };
+    };
+    return new Ajv({
+      meta: false,
+      validateSchema: false,
+      strict: false,
+      messages: false,
+      ownProperties,
+      // Makes `contains` read `minContains` and `maxContains`.
+      next: true,
+      code: { regExp: Object.assign(regExp, { code: "" }) },
+      keywords: [{ keyword: "check", compile: asKeyword }],
+    });
   }
 
   #build(schema: Schema): Check {

@@ -22,6 +22,7 @@ interface Piece {
 
 const RE2_MAX_WEIGHT = 1000;
 const MAX_REPEATS = 10_000;
+const SHORT_TEXT = 100;
 
 const ESCAPE = String.raw`\\(?:[pP]\{[\w=]+\}|[pP][A-Z]|[ux]\{[\da-fA-F]+\}|u[\da-fA-F]{4}|x[\da-fA-F]{2}|c[A-Za-z]|0\d?|.)`;
 const TOKEN = new RegExp(
@@ -53,6 +54,8 @@ export function compilePattern(source: string): Pattern {
   } catch {
     throw notPortable();
   }
+  const native = nativeFor(text);
+  if (native) return { test: (value) => (value.length <= SHORT_TEXT ? native : compiled).test(value) };
   if (!hasBoundary) return compiled;
   return {
     test(value) {
@@ -61,6 +64,18 @@ export function compilePattern(source: string): Pattern {
       return compiled.test(value);
     },
   };
+}
+
+/**
+ * The pattern for JavaScript's own engine, which is many times faster, if it cannot backtrack far in a short text.
+ *
+ * That holds for an anchored row of characters and classes, of which at most two repeat a varying number of times.
+ */
+function nativeFor(text: string): RegExp | undefined {
+  const characters = text.replace(/\\x\{(\w+)\}/g, "\\u{$1}");
+  const isFlat = text.startsWith("^") && !/[(|]|\\[AzbBpP]/.test(text);
+  const varying = text.match(/[*+?,]/g) ?? [];
+  return isFlat && varying.length <= 2 ? new RegExp(characters, "u") : undefined;
 }
 
 function notPortable(): Unreadable {
