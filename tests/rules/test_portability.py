@@ -5,7 +5,7 @@ import json
 import pytest
 
 from registry_compiler.rules.portable_patterns import why_not_portable
-from support import binding, operation, tool
+from support import operation, tool
 from support.schema_parts import DRAFT_07, TEXT, like, record
 from support.vectors.schemas import PATTERNS
 
@@ -58,12 +58,6 @@ def test_a_parameter(repo):
     parameters = {"shop": {"pattern": r"\p{Alphabetic}+", "default": "a"}}
     files = {"tools/a.yaml": tool(endpoint="https://api.example.com/{params.shop}", parameters=parameters)}
     assert [each["rule"] for each in warnings(repo, files)] == ["not-portable"]
-
-
-def test_a_condition(repo):
-    limited = binding(constraints={"arguments": {"search": {"q": {"pattern": r"\bacme\b"}}}})
-    files = {"tools/a.yaml": tool(), "bindings/acme/a.yaml": limited}
-    assert [each["rule"] for each in warnings(repo, files)] == ["condition-not-portable"]
 
 
 def test_what_every_runtime_reads_draws_no_warning(repo):

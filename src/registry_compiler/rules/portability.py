@@ -7,7 +7,6 @@ from typing import Any
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, rule
-from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.rules.portable_patterns import why_not_portable
 from registry_compiler.schema import dialect, matcher, subschemas
@@ -27,16 +26,6 @@ def tool_not_portable(tool: Tool) -> Iterator[Finding]:
             yield from unportable_parts(getattr(operation, side), ("operations", index, side))
     for name, parameter in tool.parameters.items():
         yield from _unportable_pattern(parameter.pattern, ("parameters", name, "pattern"))
-
-
-@rule("condition-not-portable", Severity.WARNING)
-def condition_not_portable(binding: Binding) -> Iterator[Finding]:
-    """A condition outside what the manifest's format asks of every runtime works only in the Python one."""
-    places = {("constraints", "arguments"): binding.constraints.arguments or {}, ("approval", "unless"): binding.unless}
-    for at, conditions in places.items():
-        for operation, arguments in conditions.items():
-            for name, schema in arguments.items():
-                yield from unportable_parts(schema, (*at, operation, name))
 
 
 def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
