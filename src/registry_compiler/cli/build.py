@@ -1,3 +1,5 @@
+"""`build`: sign manifests without releasing them."""
+
 from datetime import datetime
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`keygen`: make a release key."""
+
 from pathlib import Path
 
 import click

@@ -16,6 +16,8 @@ from registry_compiler.files import remove_leftovers, write_atomically
 from registry_compiler.git.releases import SUFFIX
 
 DEVELOPMENT_KEY = "dev-key.pub"
+# A file takes whole blocks of a disk.
+_BLOCK = 4096
 
 
 def sign_all(payloads: Iterable[dict[str, Any]], signers: Sequence[signing.Signer]) -> dict[str, bytes]:
@@ -66,7 +68,9 @@ def room_for(out: Path, envelopes: Mapping[str, bytes]) -> Iterator[None]:
 def _placeholder(folder: Path, contents: Iterable[bytes]) -> IO[bytes]:
     file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (the caller closes it)
     try:
-        file.writelines(contents)
+        for data in contents:
+            file.write(data)
+            file.write(bytes(-len(data) % _BLOCK))
         file.flush()
     except OSError:
         with suppress(OSError):

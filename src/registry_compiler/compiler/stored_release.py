@@ -70,7 +70,7 @@ def read_release(repository: Repository, commit: str, keys: Sequence[signing.Pub
     payloads = _signed_payloads(envelopes, keys)
     newest = max(payloads.values(), key=lambda payload: payload["sequence"], default={})
     if "release" not in newest.get("meta", ()):
-        fix = f"put the public key that signed it in keys/; if none of yours did, {RESTORE}"
+        fix = f"pull, or commit the public key that signed it to keys/; if none of yours did, {RESTORE}"
         raise Refused(f"no key in the registry's keys/ signed a release at the tip of {BRANCH}", fix)
     try:
         header, record = Header.model_validate(newest), ReleaseRecord.model_validate(newest["meta"]["release"])

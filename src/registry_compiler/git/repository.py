@@ -29,6 +29,7 @@ _OPTIONS = (
     "color.ui=false",
 )
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-relative", "--no-ext-diff")
+_SYMLINK_MODE, _SUBMODULE_MODE = "120000", "160000"
 _LATEST = int(datetime(8000, 1, 1, tzinfo=UTC).timestamp())
 
 
@@ -43,7 +44,13 @@ class Commit:
 
 
 def blob_id(data: bytes | None, algorithm: str) -> str:
+    """The id that git would give a file's bytes. None stands for a symlink."""
     return LINK if data is None else hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest()
+
+
+def id_of(mode: str, blob: str) -> str:
+    """What stands for an entry of a tree: its blob, or LINK for a symlink."""
+    return LINK if mode == _SYMLINK_MODE else blob
 
 
 def find(registry: Path) -> "Repository | None":
@@ -55,6 +62,8 @@ def find(registry: Path) -> "Repository | None":
 
 
 class Repository:
+    """The git repository around a registry. `prefix` is the registry's folder within it, ending in a slash."""
+
     def __init__(self, registry: Path) -> None:
         try:
             from git import Git
@@ -71,7 +80,7 @@ class Repository:
         self._git = Git(self.root)
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> tuple[int, bytes, str]:
-        """The exit status, output and error text."""
+        """Run git, and return its exit status, output and error text. The text has no URL's password."""
         with _as_file(stdin) as source:
             status, output, error = self._git.execute(
                 ["git", *_OPTIONS, *args],
@@ -85,12 +94,14 @@ class Repository:
         return status, output, re.sub(r"://[^/\s]*@", "://", " ".join(error.split()))
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """The output of a git command that must succeed."""
         status, output, error = self.attempt(*args, stdin=stdin, env=env)
         if status:
             raise RegistryError(f"git {args[0]} failed: {error}")
         return output.decode(errors="replace").removesuffix("\n")
 
     def resolve(self, revision: str) -> str | None:
+        """The commit that a name stands for, if this clone has it."""
         status, output, _ = self.attempt(
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
@@ -129,7 +140,7 @@ class Repository:
             facts, _, path = line.partition("\t")
             mode, kind, id = facts.split()
             if kind == "blob":
-                blobs[path.removeprefix(prefix)] = LINK if mode == "120000" else id
+                blobs[path.removeprefix(prefix)] = id_of(mode, id)
         return blobs
 
     def blob_ids(self, names: Sequence[str]) -> list[str | None]:
@@ -159,16 +170,15 @@ class Repository:
             *(f"{since}..{commit}" if since else commit, "--", prefix or "."),
         )
         commits = list(_commits(stream, prefix))
-        if (
-            since is None
-            and commits
-            and (earlier := self._moved_from(f"{commits[0].id}^", commits[0].id, prefix)) is not None
-        ):
-            first, parent = commits[0], f"{commits[0].id}^"
-            gone: dict[str, str | None] = dict.fromkeys(self.tree(parent, earlier))
-            moved = Commit(first.id, first.at, first.author, gone | first.changes)
-            return [*self.log(parent, earlier), moved, *commits[1:]]
-        return commits
+        if since is not None or not commits:
+            return commits
+        first, parent = commits[0], f"{commits[0].id}^"
+        earlier = self._moved_from(parent, first.id, prefix)
+        if earlier is None:
+            return commits
+        gone: dict[str, str | None] = dict.fromkeys(self.tree(parent, earlier))
+        moved = Commit(first.id, first.at, first.author, gone | first.changes)
+        return [*self.log(parent, earlier), moved, *commits[1:]]
 
     def prefix_at(self, commit: str) -> str:
         """Where the registry is in a commit, which may be from before HEAD moved it."""
@@ -178,6 +188,7 @@ class Repository:
         return self.prefix if earlier is None else earlier
 
     def _moved_from(self, before: str, commit: str, prefix: str) -> str | None:
+        """The registry's folder at `before`, if it was moved to `prefix` between there and `commit`."""
         # A root commit has no parent, and so no output.
         renames = self.attempt("diff-tree", "-r", "-z", "-M", "--diff-filter=R", before, commit, "--")[1]
         fields = renames.decode(errors="replace").split("\0")
@@ -208,6 +219,7 @@ def _as_file(data: bytes) -> BinaryIO:
 
 
 def _next_blob(stream: BinaryIO, id: str, limit: int) -> bytes:
+    """At most `limit` bytes of the next object that `git cat-file --batch` prints. The rest of it is skipped."""
     header = stream.readline().split()
     if len(header) != 3:
         raise RegistryError(f"git has no object {id}", "run `git fetch`, or clone the repository again")
@@ -219,13 +231,15 @@ def _next_blob(stream: BinaryIO, id: str, limit: int) -> bytes:
 
 
 def _commits(stream: str, prefix: str) -> Iterator[Commit]:
+    """The commits in the output of `git log --raw -z`."""
     commit = None
     fields = iter(stream.split("\0"))
     for field in (field.lstrip("\n") for field in fields):
         if field.startswith(":") and commit:
             _, mode, _, id, status = field.split()
-            is_gone = status == "D" or mode == "160000"
-            commit.changes[next(fields).removeprefix(prefix)] = None if is_gone else LINK if mode == "120000" else id
+            path = next(fields).removeprefix(prefix)
+            is_gone = status == "D" or mode == _SUBMODULE_MODE
+            commit.changes[path] = None if is_gone else id_of(mode, id)
         elif field:
             if commit:
                 yield commit

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from registry_compiler.git.repository import LINK, Repository
+from registry_compiler.git.repository import Repository, id_of
 
 
 def absent_files(registry: Path, is_wanted: Callable[[str], object], limit: int) -> dict[str, bytes | None]:
@@ -18,7 +18,7 @@ def absent_files(registry: Path, is_wanted: Callable[[str], object], limit: int)
         path = name.removeprefix(repository.prefix)
         if facts.startswith("S ") and is_wanted(path) and not (folder / path).exists():
             _, mode, blob, _ = facts.split()
-            blobs[path] = LINK if mode == "120000" else blob
+            blobs[path] = id_of(mode, blob)
     contents = repository.blobs(list(blobs.values()), limit)
     return {path: next(contents) for path in blobs}
 

@@ -26,12 +26,16 @@ class State:
     environment: str
 
     def _files(self, owner: str = "[0-9a-f]+") -> list[tuple[tuple[int, int], Path]]:
-        """Newest first."""
+        """The saved manifests with their positions, newest first. `owner` is a pattern for the registry's hash."""
         name = re.compile(rf"{re.escape(self.environment)}\.{owner}\.([0-9]+)\.([0-9]+)\.json")
-        found = ((name.fullmatch(path.name), path) for path in self.folder.iterdir())
-        return sorted((((int(match[1]), int(match[2])), path) for match, path in found if match), reverse=True)
+        found = []
+        for path in self.folder.iterdir():
+            if match := name.fullmatch(path.name):
+                found.append(((int(match[1]), int(match[2])), path))
+        return sorted(found, reverse=True)
 
     def restore(self, keys: Sequence[PublicKey], name: str | None) -> trust.Signed | None:
+        """The newest saved manifest that one of `keys` signed, for the registry `name` if that is given."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             for _, path in self._files():
@@ -52,6 +56,7 @@ class State:
         return None
 
     def save(self, signed: trust.Signed, envelope: bytes) -> None:
+        """Keep a manifest, and delete the older ones of its registry."""
         position = signed.header.sequence, int(signed.header.issued_at.timestamp())
         owner = hashlib.sha256(signed.header.registry.encode()).hexdigest()[:12]
         path = self.folder / f"{self.environment}.{owner}.{position[0]}.{position[1]}.json"
