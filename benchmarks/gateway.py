@@ -6,6 +6,7 @@ The peers are installed from PyPI into a temporary environment, unless PEERS_VEN
 """
 
 import os
+import random
 import subprocess
 import sys
 import time
@@ -65,22 +66,21 @@ def gateway(folder: Path, server: str) -> list[str]:
         (folder / "registry" / name).parent.mkdir(parents=True)
         (folder / "registry" / name).write_text(text)
     subprocess.run([PROGRAM, "build"], cwd=folder, check=True, capture_output=True)
-    files = (
-        "--manifest dist/prod.manifest.json --key dist/dev-key.pub --store store.db --state-dir state --metrics-port 0"
-    )
-    return [PROGRAM, "serve", "--env=prod", "--org=acme", "--scope=time.read", *files.split()]
+    files = "--manifest dist/prod.manifest.json --key dist/dev-key.pub --store store.db --state-dir state"
+    return [PROGRAM, "serve", "--env=prod", "--org=acme", "--scope=time.read", "--metrics-port=0", *files.split()]
 
 
 async def milliseconds(folder: Path, commands: dict[str, list[str]], mode: str) -> dict[str, float]:
-    """The median wall time of a call to each, in alternating rounds. The first round warms up."""
+    """The median wall time of a call to each, in rounds of shuffled order. The first round warms up."""
     times: dict[str, list[float]] = {name: [] for name in commands}
+    order = random.Random(0)  # a call is slower after a contender that leaves work behind
     async with AsyncExitStack() as stack:
         log, clients = stack.enter_context((folder / "log").open("w")), {}
         for name, (program, *args) in commands.items():
             transport = stdio_client(StdioServerParameters(command=program, args=args, cwd=folder), log)
             clients[name] = await stack.enter_async_context(Client(transport, mode=mode, validate_tool_results=False))
         for _ in range(ROUNDS + 1):
-            for name, client in clients.items():
+            for name, client in order.sample(list(clients.items()), len(clients)):
                 tool = "time__get_current_time" if name == "gateway" else "get_current_time"
                 for _ in range(CALLS):
                     start = time.perf_counter()

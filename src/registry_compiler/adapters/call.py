@@ -23,6 +23,7 @@ from registry_compiler.model.wiring import Auth, Config, fill
 
 DEFAULT_RESULT_BYTES = 1 << 20
 MAX_SECRET_BYTES = 1 << 16
+_NO_AUTH = Auth()
 
 # Receives how far a call has come, the total if it is known, and a message.
 OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -127,9 +128,9 @@ class Target:
     def endpoint(self) -> str:
         return str(fill(self.tool.endpoint or "", self.tool.parameter_values(self.parameters)))
 
-    @cached_property
+    @property
     def auth(self) -> Auth:
-        return self.config.auth or Auth()
+        return self.config.auth or _NO_AUTH
 
     @property
     def result_limit(self) -> int:
@@ -185,8 +186,6 @@ class Call:
     target: Target
     operation: Operation
     arguments: Mapping[str, Any]
-    id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    """The same in every attempt."""
     body: bytes | None = None
     """For `webhook_in`: the delivery as it arrived."""
     deadline: float = math.inf
@@ -195,6 +194,11 @@ class Call:
     sent: bool = False
     """Whether the tool may have acted. It is kept true to the moment, so it also holds for a call that is cancelled."""
     on_progress: OnProgress | None = None
+
+    @cached_property
+    def id(self) -> str:
+        """The same in every attempt. It can be set before the first."""
+        return str(uuid.uuid4())
 
     @property
     def is_write(self) -> bool:

@@ -17,7 +17,7 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
-from mcp.types import PARSE_ERROR, Implementation, JSONRPCMessage, jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, Implementation, JSONRPCMessage, JSONRPCResponse, jsonrpc_message_adapter
 from pydantic import ValidationError
 
 from registry_compiler import __version__
@@ -178,6 +178,8 @@ async def _stdio(target: Target, on_exit: Callable[[], None]) -> AsyncIterator[A
 
 def _message(line: bytes) -> JSONRPCMessage:
     """Raises ValueError for a line that is no message. An answer is never dropped, since its call would hang."""
+    with suppress(ValueError):  # the usual kind, tried alone because the union of all kinds is slow
+        return JSONRPCResponse.model_validate_json(line, by_name=False)
     with suppress(ValueError):
         return jsonrpc_message_adapter.validate_json(line, by_name=False)
     try:

@@ -1,6 +1,7 @@
 """`mcp_stdio` and `mcp_http`: connections that stay open, each for one organisation, wiring and set of secrets."""
 
 import math
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,10 +35,17 @@ class _Connection:
     error: CallError | None = None
     calls: int = 0
     retired: bool = False
+    used_at: float = 0
 
-    def schedule_close(self) -> None:
-        wait = math.inf if self.calls else 0 if self.retired else IDLE_SECONDS
-        self.scope.deadline = anyio.current_time() + wait
+    def note_use(self) -> None:
+        self.used_at = time.monotonic()
+        if self.retired and not self.calls:
+            self.scope.cancel()
+
+    async def wait_until_idle(self) -> None:
+        """Calls only note the time, since moving a timer twice in each would slow them."""
+        while (left := self.used_at + IDLE_SECONDS - time.monotonic()) > 0 or self.calls:
+            await anyio.sleep(left if left > 0 else IDLE_SECONDS)
 
     def retire(self) -> None:
         """Take no new call, and close after the last one."""
@@ -65,13 +73,12 @@ class McpPool:
             if connection.client is None:
                 error = connection.error or CallError(Fault.UPSTREAM_ERROR, "the MCP server did not start in time")
                 raise CallError(error.code, str(error), transient=error.transient, stale=error.stale)
-            connection.schedule_close()
             return await self._ask(connection, connection.client, call)
         finally:
             call.target.secrets.include(connection.target.secrets)
             connection.calls -= 1
             if connection.client:
-                connection.schedule_close()
+                connection.note_use()
 
     async def _ask(self, connection: _Connection, client: Client, call: Call) -> CallToolResult:
         try:
@@ -121,10 +128,11 @@ class McpPool:
             with connection.scope:
                 async with connect(connection.target, connection.retire) as client:
                     connection.client = client
-                    connection.schedule_close()
+                    connection.scope.deadline = math.inf
+                    connection.note_use()
                     connection.settled.set()
                     try:
-                        await anyio.sleep_forever()
+                        await connection.wait_until_idle()
                     finally:
                         connection.retire()
         except Exception as error:

@@ -30,11 +30,13 @@ class MessageWriter(_Stream):
 
 
 class MessageReader(_Stream):
-    def __init__(self, read: Callable[[], Awaitable[SessionMessage]]) -> None:
+    """`read` raises StopAsyncIteration at the end."""
+
+    def __init__(self, read: Callable[[], Awaitable[SessionMessage | Exception]]) -> None:
         self.receive = read
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> SessionMessage:
+    async def __anext__(self) -> SessionMessage | Exception:
         return await self.receive()

@@ -39,7 +39,7 @@ def hold(database: sa.Connection, lock: str) -> None:
 
 def driver_of(database: sa.Connection) -> sqlite3.Connection | None:
     """SQLite's own connection, for the statements that every call runs: SQLAlchemy would take four times as long."""
-    driver = database.connection.driver_connection
+    driver = database.connection.dbapi_connection
     return driver if isinstance(driver, sqlite3.Connection) else None
 
 
