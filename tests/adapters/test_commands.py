@@ -114,6 +114,20 @@ async def test_a_timeout_ends_the_command_and_its_children(call, tmp_path):
     eventually(lambda: not running(pid.read_text().strip()))
 
 
+async def test_where_there_are_no_process_groups_taskkill_ends_the_tree(call, tmp_path, monkeypatch):
+    """As on Windows, with a script in place of its taskkill."""
+    monkeypatch.delattr("os.killpg")
+    taskkill = tmp_path / "taskkill"
+    taskkill.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/asked\n')
+    taskkill.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert await call(shell("echo done")) == "done\n" and not (tmp_path / "asked").exists()
+    assert (await call(shell(f"echo $$ > {tmp_path}/pid; exec yes"))).startswith("RESULT_TOO_LARGE")
+    pid = (tmp_path / "pid").read_text().strip()
+    assert (tmp_path / "asked").read_text() == f"/F /T /PID {pid}\n"
+    eventually(lambda: not running(pid))
+
+
 async def test_the_filesystem_allowlists(call, tmp_path):
     need("bwrap")
     for name in ("in/out", "private"):

@@ -24,7 +24,7 @@ async def approved(executor, arguments=None, name=CANCEL):
 
 
 def test_the_public_names():
-    assert module.__all__ == ["ApprovalError", "ApprovalRequest", "Executor", "Result", "StoreError"]
+    assert module.__all__ == ["ApprovalError", "ApprovalRequest", "CallResult", "Executor", "StoreError"]
 
 
 async def test_a_result_and_a_refusal(site, api, caplog):

@@ -155,9 +155,16 @@ async def test_an_approved_write_that_was_never_sent_keeps_its_approval(site, ap
     assert (done.code, done.request_id, len(api.requests)) == ("OK", parked, 2)
 
 
-async def test_an_approved_write_that_waits_for_its_server_to_start_keeps_its_approval(site):
-    wiring = {"type": "mcp_stdio", "transport": "command", "endpoint": None, "command": "sleep"}
-    site.publish([site.tool(config={"args": ["600"]}, timeout_ms=50, **wiring)])
+@pytest.mark.parametrize("awaited", ["a server", "a token"])
+async def test_an_approved_write_that_times_out_before_it_is_sent_keeps_its_approval(site, api, monkeypatch, awaited):
+    monkeypatch.setenv("CLIENT", "id:the-secret")
+    api.answer = api.hang
+    server = {"type": "mcp_stdio", "transport": "command", "endpoint": None, "command": "sleep"}
+    wirings = {
+        "a server": server | {"config": {"args": ["600"]}},
+        "a token": {"transport": "oauth", "config": {"auth": {"env": "CLIENT", "token_url": f"{api.url}/token"}}},
+    }
+    site.publish([site.tool(timeout_ms=50, **wirings[awaited])])
     async with site.executor() as executor:
         parked = await approve(executor, 1)
         result = await start(executor, CANCEL, 1)

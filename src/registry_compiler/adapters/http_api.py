@@ -11,7 +11,7 @@ from registry_compiler.adapters.call import Call
 from registry_compiler.adapters.context import with_call_headers
 from registry_compiler.adapters.http_request import RequestWriter
 from registry_compiler.adapters.nango import send_through_nango
-from registry_compiler.adapters.web import send, status_error
+from registry_compiler.adapters.web import mark_when_sent, send, status_error
 from registry_compiler.model.http import HttpRequest
 
 
@@ -23,6 +23,7 @@ async def run(client: httpx2.AsyncClient, authenticator: Authenticator, call: Ca
         response = await send_through_nango(client, target, request, headers)
     else:
         request.headers.update(headers)
+        mark_when_sent(call, request)
         await _prove(authenticator, call, request)
         response = await send(client, target, request, follow=True)
         # After a redirect the first request may have run, whatever the last one was told.

@@ -33,10 +33,13 @@ class MessageReader(_Stream):
     """`read` raises StopAsyncIteration at the end."""
 
     def __init__(self, read: Callable[[], Awaitable[SessionMessage | Exception]]) -> None:
-        self.receive = read
+        self._read = read
+
+    async def receive(self) -> SessionMessage | Exception:
+        return await self._read()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> SessionMessage | Exception:
-        return await self.receive()
+        return await self._read()

@@ -91,7 +91,9 @@ class Runner:
         """An attempt counts as sent from its start, unless its adapter knows better."""
         sent_before, call.sent = call.sent, True
         try:
-            return await self._adapters[call.target.tool.type](call)
+            result = await self._adapters[call.target.tool.type](call)
+            call.sent = True
+            return result
         except httpx2.InvalidURL:
             call.sent = sent_before
             raise CallError(Fault.UPSTREAM_ERROR, "the tool's URL is not valid") from None

@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 
 from registry_compiler import __version__
-from registry_compiler.adapters.call import CallError, Fault, Target, too_large
+from registry_compiler.adapters.call import Call, CallError, Fault, Target, too_large
 
 MAX_REDIRECTS = 5
 ERROR_TEXT_CHARACTERS = 4096
@@ -32,6 +32,17 @@ def check_egress(target: Target, url: httpx2.URL, *, sent: bool = False) -> None
     if not target.tool.network_restrictions.permits(host):
         what = f"the answer redirects to {host}, which" if sent else host
         raise CallError(Fault.EGRESS_NOT_ALLOWED, f"{what} is not on the egress allowlist", sent=sent)
+
+
+def mark_when_sent(call: Call, request: httpx2.Request) -> None:
+    """A call that is cut off while it waits for a token or a connection has not been sent, and keeps its approval."""
+
+    async def trace(event: str, details: object) -> None:
+        if event.endswith("send_request_headers.started"):
+            call.sent = True
+
+    call.sent = False
+    request.extensions["trace"] = trace
 
 
 def network_error(error: httpx2.RequestError, host: str, *, sent: bool = False) -> CallError:

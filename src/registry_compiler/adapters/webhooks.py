@@ -11,7 +11,7 @@ from standardwebhooks.webhooks import WebhookVerificationError
 from registry_compiler.adapters.auth import Authenticator, webhook_key
 from registry_compiler.adapters.call import DEFAULT_RESULT_BYTES, Call, Target
 from registry_compiler.adapters.context import call_headers
-from registry_compiler.adapters.web import send, status_error
+from registry_compiler.adapters.web import mark_when_sent, send, status_error
 from registry_compiler.model.base import format_time
 
 
@@ -22,6 +22,7 @@ async def deliver(client: httpx2.AsyncClient, authenticator: Authenticator, call
     body = call.body or json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode()
     headers = {"Content-Type": "application/json"} | call_headers(call)
     request = client.build_request("POST", target.endpoint, content=body, headers=headers)
+    mark_when_sent(call, request)
     await authenticator.prove(target, request, call.id)
     response = await send(client, target, request, limit=DEFAULT_RESULT_BYTES)
     if not response.is_success:

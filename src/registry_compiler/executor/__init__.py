@@ -2,7 +2,7 @@
 
 from registry_compiler.executor.approvals import ApprovalError, ApprovalRequest
 from registry_compiler.executor.executor import Executor
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import StoreError
 
-__all__ = ["ApprovalError", "ApprovalRequest", "Executor", "Result", "StoreError"]
+__all__ = ["ApprovalError", "ApprovalRequest", "CallResult", "Executor", "StoreError"]

@@ -14,12 +14,20 @@ from registry_compiler.executor.exchange import Exchange
 from registry_compiler.executor.limiter import DeferredLimiter, RateClaim
 from registry_compiler.executor.parking import Parked, Petition
 from registry_compiler.executor.recorder import describe
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import Store
 from registry_compiler.model.guardrails import AuditPolicy
 from registry_compiler.runtime import Code, Decision, Registry
 
 _KEY_NAMESPACE = uuid.UUID("0b6f5a52-6c1d-4f0e-9a57-2d3c8e41b7a9")
+
+
+@dataclass(frozen=True)
+class StoreChecks:
+    """What only the store can tell of a call that the manifest allows."""
+
+    needs_expert: bool
+    claim: RateClaim | None
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class _Answer:
     is_admitted: bool
     request: Parked | None = None
     wait: float = 0
-    earlier: Result | None = None
+    earlier: CallResult | None = None
 
 
 class Admission:
@@ -50,7 +58,7 @@ class Admission:
             dry_run=limiter is None,
             limiter=limiter,
         )
-        if exchange.decision.arguments is not None:
+        if exchange.decision.arguments is not None and exchange.arguments is not None:
             # From here on the call is what was judged, with whatever a model's API did to its arguments undone.
             exchange.arguments = exchange.decision.arguments
         return exchange.decision
@@ -63,8 +71,8 @@ class Admission:
         )
         return Record(subject, policy or AuditPolicy())
 
-    def judge(self, exchange: Exchange) -> tuple[bool, RateClaim | None] | None:
-        """Whether the call needs an expert, and its claim on a rate limit. None if the manifest refuses it."""
+    def judge(self, exchange: Exchange) -> StoreChecks | None:
+        """End the exchange if the manifest refuses it. Otherwise say what is left to check."""
         limiter = DeferredLimiter()
         decision = self.decide(exchange, limiter=limiter)
         # A call that names its request is held to it even if no approval is needed any more, or it could run twice.
@@ -76,16 +84,15 @@ class Admission:
         elif not decision.allowed:
             exchange.end(decision.code, decision.reason)
         else:
-            return needs_expert, limiter.claim
+            return StoreChecks(needs_expert, limiter.claim)
         return None
 
-    async def admit(self, exchange: Exchange, record: Record, needs_expert: bool, claim: RateClaim | None) -> None:
+    async def admit(self, exchange: Exchange, record: Record, checks: StoreChecks) -> None:
         """Set `exchange.call`, or end the exchange. Raises StoreError."""
-        petition = self._petition(exchange, record) if needs_expert else None
-        is_recorded_first = exchange.is_write or needs_expert
-        call = _call(exchange)
+        petition = self._petition(exchange, record) if checks.needs_expert else None
+        call, claim = _call(exchange), checks.claim
         answer = _Answer(is_admitted=True)
-        if is_recorded_first:
+        if exchange.is_write or petition:
             describe(exchange, record)
             answer = await self._store.run(partial(_enter, petition=petition, claim=claim, started=(record, call)))
         elif claim:

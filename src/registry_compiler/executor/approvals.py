@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from registry_compiler.diagnostics import Refused, printable
 from registry_compiler.executor import annex, audit, outbox
 from registry_compiler.executor.audit import Record, Subject, as_column, as_time
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import hold
 from registry_compiler.executor.tables import approvals
 from registry_compiler.model.guardrails import AuditPolicy
@@ -80,10 +80,10 @@ def find(database: sa.Connection, request_id: str, within: Within) -> ApprovalRe
     return found[0] if found else None
 
 
-def result_of(database: sa.Connection, request_id: str) -> Result | None:
+def result_of(database: sa.Connection, request_id: str) -> CallResult | None:
     """The answer that an approved call got, once it has ended."""
     stored = annex.get(database, "result", [request_id])
-    return Result(**stored[request_id]) if stored else None
+    return CallResult(**stored[request_id]) if stored else None
 
 
 def count_pending(database: sa.Connection, within: Within) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp.types import CallToolResult, TextContent
 
 from registry_compiler.adapters.call import Call, OnProgress, Target
-from registry_compiler.executor.result import OK, Result
+from registry_compiler.executor.result import OK, CallResult
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.permissions import Permission
@@ -56,7 +56,7 @@ class Exchange:
     reason: str = ""
     reply: CallToolResult | None = None
     """The tool's own answer."""
-    replayed: Result | None = None
+    replayed: CallResult | None = None
     """The answer that the named request's call got when it ran."""
     request_id: str | None = None
     retry_after: float | None = None
@@ -109,7 +109,7 @@ class Exchange:
         return self.reply or CallToolResult(content=[TextContent(text=f"{self.code}: {self.reason}")], is_error=True)
 
     def facts(self) -> dict[str, Any]:
-        """What software needs to know of the outcome, under the names that `Result` gives it."""
+        """What software needs to know of the outcome, under the names that `CallResult` gives it."""
         source = self if self.replayed is None else self.replayed
         return {
             "code": source.code,
@@ -119,10 +119,10 @@ class Exchange:
             "may_have_run": source.may_have_run,
         }
 
-    def result(self) -> Result:
+    def result(self) -> CallResult:
         answer = self.answer()
         content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in answer.content]
-        return Result(content=content, structured=answer.structured_content, **self.facts())
+        return CallResult(content=content, structured=answer.structured_content, **self.facts())
 
 
 def target_of(permission: Permission, caller: Caller, sql_policy: SqlPolicy | None) -> Target:

@@ -15,7 +15,7 @@ from registry_compiler.executor.approvals import ApprovalRequest, Ruling
 from registry_compiler.executor.exchange import Caller, Exchange
 from registry_compiler.executor.notices import ApprovalWebhook
 from registry_compiler.executor.pipeline import Pipeline, PipelineOptions
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import Store
 from registry_compiler.runtime import Offer, Registry
 
@@ -85,7 +85,7 @@ class Executor:
         confirmed: bool = False,
         request_id: str | None = None,
         on_progress: OnProgress | None = None,
-    ) -> Result:
+    ) -> CallResult:
         """Decide, run and audit one call. A refusal or a failure is a result, and never an exception.
 
         `name` is an offer's name, and `arguments` may be the JSON text that a model wrote. `confirmed` says that the
@@ -115,7 +115,7 @@ class Executor:
         find = partial(approvals.find, request_id=request_id, within=self._within(org))
         return await self._pipeline.store.run(find, writes=False)
 
-    async def result(self, org: str, request_id: str, *, caller: str) -> Result | None:
+    async def result(self, org: str, request_id: str, *, caller: str) -> CallResult | None:
         """The answer that this caller's approved call got. None until it has ended. This runs nothing."""
         store, within = self._pipeline.store, self._within(org) | {"caller": caller}
         request = await store.run(partial(approvals.find, request_id=request_id, within=within), writes=False)

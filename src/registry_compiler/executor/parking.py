@@ -12,7 +12,7 @@ from registry_compiler.executor import annex, outbox
 from registry_compiler.executor.approvals import count_pending, is_verified
 from registry_compiler.executor.audit import Record, as_column
 from registry_compiler.executor.digests import CallDigests
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import hold
 from registry_compiler.executor.tables import approvals
 
@@ -112,7 +112,7 @@ def give_back(database: sa.Connection, request_id: str) -> None:
     database.execute(approvals.update().filter_by(id=request_id, state="used"), {"state": "approved"})
 
 
-def keep_result(database: sa.Connection, request_id: str, result: Result) -> None:
+def keep_result(database: sa.Connection, request_id: str, result: CallResult) -> None:
     """Leave the answer where its caller can fetch it."""
     expires_at = database.scalar(sa.select(approvals.c.expires_at).filter_by(id=request_id))
     if expires_at is None:

@@ -36,7 +36,7 @@ MAX_ARGUMENT_BYTES = 4 << 20
 PRUNE_SECONDS = 600
 
 
-class Refusal(NamedTuple):
+class Ending(NamedTuple):
     """Why a call ends, where the cause lies outside the manifest."""
 
     code: str
@@ -44,10 +44,10 @@ class Refusal(NamedTuple):
     retry_after: float | None = None
 
 
-STORE_UNAVAILABLE = Refusal(
+STORE_UNAVAILABLE = Ending(
     "STORE_UNAVAILABLE", "the gateway cannot record the call, so it did not run; try again later"
 )
-SHUTTING_DOWN = Refusal("SHUTTING_DOWN", "this process is stopping, so the call did not run; try again", 1)
+SHUTTING_DOWN = Ending("SHUTTING_DOWN", "this process is stopping, so the call did not run; try again", 1)
 
 
 @dataclass(frozen=True)
@@ -128,15 +128,18 @@ class Pipeline:
 
     async def call(self, exchange: Exchange) -> None:
         """Decide, run and audit. Every outcome is left in `exchange`."""
-        await self._fly(exchange, _flaw_in_arguments(exchange) or (SHUTTING_DOWN if self.is_draining else None))
+        ending = _flaw_in_arguments(exchange)
+        if ending is None and self.is_draining:
+            ending = SHUTTING_DOWN
+        await self._fly(exchange, ending)
 
-    async def refuse(self, exchange: Exchange, refusal: Refusal) -> None:
+    async def refuse(self, exchange: Exchange, ending: Ending) -> None:
         """End an exchange without running it, and audit that."""
-        await self._fly(exchange, refusal)
+        await self._fly(exchange, ending)
 
-    async def _fly(self, exchange: Exchange, refusal: Refusal | None) -> None:
+    async def _fly(self, exchange: Exchange, ending: Ending | None) -> None:
         flight = _Flight(exchange)
-        task = asyncio.create_task(self._carry(flight, refusal))
+        task = asyncio.create_task(self._carry(flight, ending))
         self._flights[task] = flight
         task.add_done_callback(self._flights.pop)
         try:
@@ -145,14 +148,14 @@ class Pipeline:
             flight.abandon()
             raise
 
-    async def _carry(self, flight: _Flight, refusal: Refusal | None) -> None:
+    async def _carry(self, flight: _Flight, ending: Ending | None) -> None:
         exchange = flight.exchange
         exchange.started = time.perf_counter()
         with self._telemetry.span() as span:
-            if refusal:
+            if ending:
                 if exchange.decision is None:
                     self.admission.decide(exchange)  # for the tool's version and audit policy
-                exchange.end(*refusal)
+                exchange.end(*ending)
                 record = self.admission.new_record(exchange)
             else:
                 record = await self._admit(exchange)
@@ -165,11 +168,11 @@ class Pipeline:
 
     async def _admit(self, exchange: Exchange) -> Record:
         exchange.end(STARTED)
-        terms = self.admission.judge(exchange)
+        checks = self.admission.judge(exchange)
         record = self.admission.new_record(exchange)
-        if terms:
+        if checks:
             try:
-                await self.admission.admit(exchange, record, *terms)
+                await self.admission.admit(exchange, record, checks)
             except StoreError as error:
                 log.error("%s", printable(str(error)))
                 exchange.end(*STORE_UNAVAILABLE)
@@ -242,8 +245,10 @@ class Pipeline:
                 self._telemetry.write_lines()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._background.append(asyncio.create_task(work))
-        return self._background[-1]
+        task = asyncio.create_task(work)
+        task.add_done_callback(_log_failure)
+        self._background.append(task)
+        return task
 
     async def _prune_for_ever(self) -> None:
         while True:
@@ -254,6 +259,11 @@ class Pipeline:
             await asyncio.sleep(PRUNE_SECONDS)
 
 
+def _log_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("background work has stopped", exc_info=error)
+
+
 async def _hold_runner(opened: asyncio.Future[Runner]) -> None:
     """In a task of its own, or the runner's task group would wrap the application's exceptions in groups."""
     async with open_runner() as runner:
@@ -261,7 +271,7 @@ async def _hold_runner(opened: asyncio.Future[Runner]) -> None:
         await anyio.sleep_forever()
 
 
-def _flaw_in_arguments(exchange: Exchange) -> Refusal | None:
+def _flaw_in_arguments(exchange: Exchange) -> Ending | None:
     """Arguments that are too large to keep, or that no record could hold, are dropped from the exchange."""
     try:
         if len(to_json(exchange.arguments)) <= MAX_ARGUMENT_BYTES:
@@ -270,4 +280,4 @@ def _flaw_in_arguments(exchange: Exchange) -> Refusal | None:
     except ValueError:
         reason = "the arguments are not JSON data, or are nested too deeply"
     exchange.arguments = None
-    return Refusal(Code.INVALID_ARGUMENTS, reason)
+    return Ending(Code.INVALID_ARGUMENTS, reason)

@@ -14,7 +14,7 @@ from registry_compiler.diagnostics import printable
 from registry_compiler.executor import audit, parking
 from registry_compiler.executor.audit import Record
 from registry_compiler.executor.exchange import Exchange
-from registry_compiler.executor.result import OK, Result
+from registry_compiler.executor.result import OK, CallResult
 from registry_compiler.executor.store import Store, StoreError
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class _Entry:
 
     record: Record
     is_durable: bool
-    result: Result | None
+    result: CallResult | None
     """Of an approved call that was sent. One that was not gets its approval back."""
     size: int = 0
 

@@ -10,7 +10,7 @@ OK = "OK"
 
 
 @dataclass(frozen=True)
-class Result:
+class CallResult:
     """What became of a call. It is true only when `code` is "OK"."""
 
     code: str

@@ -13,7 +13,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from registry_compiler.diagnostics import printable
 from registry_compiler.executor.digests import digest_of, digests_of
 from registry_compiler.executor.exchange import Exchange
-from registry_compiler.executor.pipeline import SHUTTING_DOWN, Pipeline, Refusal
+from registry_compiler.executor.pipeline import SHUTTING_DOWN, Ending, Pipeline
 from registry_compiler.executor.tickets import close_ticket, open_ticket
 from registry_compiler.runtime import Code
 
@@ -49,7 +49,7 @@ class Confirmations:
             await self._pipeline.refuse(exchange, SHUTTING_DOWN)
         else:
             reason = "the user did not confirm the call, so it did not run"
-            await self._pipeline.refuse(exchange, Refusal(Code.CONFIRMATION_REQUIRED, reason))
+            await self._pipeline.refuse(exchange, Ending(Code.CONFIRMATION_REQUIRED, reason))
         return None
 
     def withdraw(self) -> None:

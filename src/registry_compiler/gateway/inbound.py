@@ -16,7 +16,7 @@ from registry_compiler.adapters.webhooks import fault_in_signature
 from registry_compiler.diagnostics import printable
 from registry_compiler.executor.digests import digest_of
 from registry_compiler.executor.exchange import Caller, Delivery, Exchange
-from registry_compiler.executor.pipeline import STORE_UNAVAILABLE, Pipeline, Refusal
+from registry_compiler.executor.pipeline import STORE_UNAVAILABLE, Ending, Pipeline
 from registry_compiler.executor.result import OK
 from registry_compiler.executor.store import StoreError
 from registry_compiler.executor.tickets import close_ticket, open_ticket
@@ -56,7 +56,7 @@ class Inbound:
         except _TurnedAway as away:
             if self._has_room_for_stranger():
                 exchange.arguments = None
-                await self._pipeline.refuse(exchange, Refusal(away.code, away.reason))
+                await self._pipeline.refuse(exchange, Ending(away.code, away.reason))
             return JSONResponse({"code": away.code, "reason": away.told}, away.status)
         try:
             await self._forward_once(exchange, decision)
@@ -110,9 +110,9 @@ class Inbound:
         # If this process dies, the ticket runs out and the sender's next attempt gets through.
         state = await open_ticket(pipeline.store, key, decision.tool.timeout_ms / 1000 + 60)
         if state == "done":
-            await pipeline.refuse(exchange, Refusal("DUPLICATE", f"{exchange.delivery.id} was already delivered"))
+            await pipeline.refuse(exchange, Ending("DUPLICATE", f"{exchange.delivery.id} was already delivered"))
         elif state == "open":
-            await pipeline.refuse(exchange, Refusal("IN_PROGRESS", f"{exchange.delivery.id} is being delivered"))
+            await pipeline.refuse(exchange, Ending("IN_PROGRESS", f"{exchange.delivery.id} is being delivered"))
         else:
             await pipeline.call(exchange)
             try:

@@ -16,7 +16,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from registry_compiler.executor.exchange import Exchange
-from registry_compiler.executor.pipeline import MAX_ARGUMENT_BYTES, Pipeline, Refusal
+from registry_compiler.executor.pipeline import MAX_ARGUMENT_BYTES, Ending, Pipeline
 from registry_compiler.gateway.inventory import Inventory
 from registry_compiler.gateway.tokens import Tokens, caller_of
 from registry_compiler.runtime import Code
@@ -97,7 +97,7 @@ class ProtectedResource:
         if decision.code is not Code.MISSING_SCOPE or exchange.is_forged:
             return None
         assert exchange.permission
-        await pipeline.refuse(exchange, Refusal(decision.code, decision.reason))
+        await pipeline.refuse(exchange, Ending(decision.code, decision.reason))
         # The new token replaces the old one, so it must also have what the caller already uses.
         needed = exchange.permission.terms.served.scopes
         return self.ask_for(needed | (caller.scopes & self._inventory.scopes), decision.reason)

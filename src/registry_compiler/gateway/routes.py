@@ -17,7 +17,7 @@ from registry_compiler.executor.approvals import ApprovalError, Ruling
 from registry_compiler.executor.audit import as_column
 from registry_compiler.executor.exchange import Caller
 from registry_compiler.executor.pipeline import Pipeline
-from registry_compiler.executor.result import Result
+from registry_compiler.executor.result import CallResult
 from registry_compiler.executor.store import StoreError
 from registry_compiler.gateway.oauth import ProtectedResource
 from registry_compiler.gateway.tokens import caller_of
@@ -148,5 +148,5 @@ def _error(status: int, code: str, reason: str) -> Response:
     return JSONResponse({"code": code, "reason": reason}, status)
 
 
-def _as_json(result: Result) -> dict[str, Any]:
+def _as_json(result: CallResult) -> dict[str, Any]:
     return {name: getattr(result, name) for name in ("code", "text", "data", "content", "audit_id", "may_have_run")}

@@ -1,5 +1,6 @@
 """The MCP server: a caller's tools, and its calls."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,6 +14,7 @@ from mcp.types import CallToolRequestParams, CallToolResult, InputRequiredResult
 from pydantic_core import to_json
 
 from registry_compiler import __version__
+from registry_compiler.diagnostics import printable
 from registry_compiler.executor.exchange import Caller, Exchange
 from registry_compiler.executor.pipeline import STORE_UNAVAILABLE, Pipeline
 from registry_compiler.executor.store import StoreError
@@ -23,6 +25,8 @@ from registry_compiler.gateway.tokens import caller_of
 from registry_compiler.gateway.tracing import callers_trace
 from registry_compiler.runtime import Code
 from registry_compiler.runtime.offer import META, offer_of, takes_any_result
+
+log = logging.getLogger(__name__)
 
 MAX_CLIENTS = 10_000
 
@@ -108,7 +112,8 @@ class McpServer(Server[Any]):
             try:
                 if question := await self._confirmations.call(exchange, context, params):
                     return question
-            except StoreError:
+            except StoreError as error:
+                log.error("%s", printable(str(error)))
                 await self.pipeline.refuse(exchange, STORE_UNAVAILABLE)
         return _answer(exchange, context.protocol_version)
 

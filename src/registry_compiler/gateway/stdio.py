@@ -61,7 +61,8 @@ async def _incoming(output: StandardOutput) -> AsyncIterator[MessageReader]:
         with suppress(ValueError):
             return SessionMessage(JSONRPCRequest.model_validate_json(line, by_name=False))
         await to_sdk.send(line.decode(errors="replace"))
-        return await from_sdk.receive()
+        judged: SessionMessage | Exception = await from_sdk.receive()
+        return judged
 
     with closing(StandardInput()) as lines, for_sdk:
         async with stdio_server(*files) as (from_sdk, unused), from_sdk, unused, to_sdk:
