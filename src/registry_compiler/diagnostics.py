@@ -1,16 +1,16 @@
 """Findings about a registry, the rules that make them, and every exception that a user can meet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
 from inspect import cleandoc, signature
-from typing import Generic, ParamSpec
+from typing import Any, Generic, TypeVar
 
 KeyPath = tuple[str | int, ...]
-P = ParamSpec("P")
-Q = ParamSpec("Q")
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 class Severity(StrEnum):
@@ -26,6 +26,16 @@ class Finding:
     at: KeyPath
     fix: str
     on_key: bool = False
+    # For a rule whose severity depends on the case.
+    severity: Severity | None = None
+    # Findings of one rule at one place in a grant are reported as one, unless this tells them apart.
+    cause: str = ""
+    # At a grant, the organisations that it hits, where those are only some of its subject's.
+    orgs: Sequence[str] = ()
+    # An error in the same binding may be its cause, and it is then left out.
+    is_symptom: bool = False
+    # A call that proves it, as JSON data.
+    witness: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,16 +52,23 @@ class Diagnostic:
     at: KeyPath = ()
     excerpt: str = ""
     width: int = 1
+    witness: dict[str, Any] | None = None
+
+
+def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
+    return any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A stable id and its reason. `rules` in registry.yaml can change the severity of a policy rule only."""
+    """A stable id and its reason. `rules` in registry.yaml can change the severity of a `policy` rule only."""
 
     id: str
     severity: Severity
     reason: str
     policy: bool = False
+    # Time alone can bring it about, and time passing must never make a valid registry fail.
+    never_an_error: bool = False
 
     def __post_init__(self) -> None:
         RULES[self.id] = self
@@ -61,40 +78,46 @@ RULES: dict[str, Rule] = {}
 
 
 @dataclass(frozen=True)
-class Check(Generic[P]):
+class Check(Generic[S]):
     """A rule with its logic. The type of the function's parameter says what it reads, and so when it runs.
 
-    `fatal`: no runtime could serve a tool that fails it, so its file counts as unreadable, in past commits too.
+    `fatal`: no runtime could serve what fails it, so its file counts as unreadable, in past commits too.
     `rewired`: it also judges the wiring that `previous_versions` gives to older majors.
     """
 
     rule: Rule
-    find: Callable[P, Iterator[Finding]]
+    find: Callable[[S], Iterator[Finding]]
     fatal: bool = False
     rewired: bool = False
 
     def __post_init__(self) -> None:
-        subjects = list(signature(self.find).parameters.values())
-        if len(subjects) == 1:
-            CHECKS[subjects[0].annotation].append(self)
+        (subject,) = signature(self.find).parameters.values()
+        CHECKS[subject.annotation].append(self)
 
-    def also(self, find: Callable[Q, Iterator[Finding]]) -> "Check[Q]":
+    def also(self, find: Callable[[T], Iterator[Finding]], *, fatal: bool = False) -> "Check[T]":
         """Apply the same rule to another kind of subject."""
-        return Check(self.rule, find)
+        return Check(self.rule, find, fatal)
 
 
 # The type of subject that a check reads → every such check. Defining a check adds it.
-CHECKS: defaultdict[type, list[Check[...]]] = defaultdict(list)
+CHECKS: defaultdict[type, list[Check[Any]]] = defaultdict(list)
 
 
 def rule(
-    id: str, severity: Severity, *, policy: bool = False, fatal: bool = False, rewired: bool = False
-) -> Callable[[Callable[P, Iterator[Finding]]], Check[P]]:
+    id: str,
+    severity: Severity,
+    *,
+    policy: bool = False,
+    never_an_error: bool = False,
+    fatal: bool = False,
+    rewired: bool = False,
+) -> Callable[[Callable[[S], Iterator[Finding]]], Check[S]]:
     """Declare a rule whose reason is the function's docstring. Every warning is a policy rule."""
 
-    def declare(find: Callable[P, Iterator[Finding]]) -> Check[P]:
+    def declare(find: Callable[[S], Iterator[Finding]]) -> Check[S]:
         reason = " ".join(cleandoc(find.__doc__ or "").split())
-        return Check(Rule(id, severity, reason, policy or severity is Severity.WARNING), find, fatal, rewired)
+        declared = Rule(id, severity, reason, policy or severity is Severity.WARNING, never_an_error)
+        return Check(declared, find, fatal, rewired)
 
     return declare
 

@@ -3,6 +3,7 @@
 Nothing is fetched, `format` is not asserted, and patterns run in linear time.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -133,3 +134,8 @@ def mapped(schema: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, An
         elif key in ONE_SCHEMA:
             result[key] = change(value)
     return result
+
+
+def as_text(schema: Any) -> str:
+    """One text for equal JSON data, to compare by. Python's own == takes 1 and true to be equal."""
+    return json.dumps(schema, sort_keys=True)

@@ -55,13 +55,15 @@ def test_a_break_comes_with_its_witness_and_those_who_can_call_the_operation(rep
     )
     assert (dev["changes"][0]["operation"], dev["changes"][0]["witness"]) == ("search", {"region": "eu"})
     assert plan(repo, form="text").partition("\nbase: ")[0] == (
-        "Plan: 1 break, 1 widening\n\n"
+        "Plan: 1 break, 2 organisations get looser terms\n\n"
+        "orders-api  prod\n"
+        "  widens   globex may now call cancel without the scope orders\n"
+        "  widens   acme may now call search without the scope orders\n\n"
         "orders-api  dev, prod  1.0.0 -> 2.0.0\n"
         '  breaks   search: region no longer accepts "eu"; {"region": "eu"} worked before (affects acme)\n'
-        "  widens   no longer needs the scope orders (prod only)\n"
         "  affects  acme, globex\n"
-        "  note     1.0.0 stays callable until 2026-02-09\n"
-        "  note     with no pin, acme, globex will be served by 2.0.0 at once\n"
+        "  note     this breaks acme as soon as it is published\n"
+        "  note     to keep them on 1.0.0 until 2026-02-09, add `major: 1` to their bindings\n"
         "  note     1.0.0 and 2.0.0 share their endpoint, so the server must honour both until then\n\n"
         "Coming sunsets\n"
         "  2026-02-09  orders-api 1.0.0  dev, prod  serves no binding\n"
@@ -82,20 +84,20 @@ W, N = ["widened"], ["narrowed"]
 @pytest.mark.parametrize(
     ("files", "access", "words"),
     [
-        (changed(required_scopes=["other"]), W + N, "now needs the scope other"),
+        (changed(required_scopes=["other"]), W + N, "acme may call search only with the scope other"),
         (hosts("*.example.com"), W, "may now reach *.example.com"),
         (changed(network_restrictions=None), W, "may now reach any host"),
         (views("a", "b"), W, "SQL profile main may now use the view b"),
         (views(), N, "may no longer use the view a"),
         (changed(config=None), W, "SQL is no longer guarded"),
-        (changed(requires_human_confirmation=False), W, "no longer asked to confirm cancel"),
+        (changed(requires_human_confirmation=False), W, "globex may now call cancel without the user's confirmation"),
         (changed(audit_policy={"retention_days": 1}), W, "retention_days changed from 90 to 1"),
         (changed(audit_policy={"include_args": True}), N, "include_args changed from false to true"),
-        (changed(risk_level="READ_ONLY"), W, "cancel: can now be called by acme"),
+        (changed(risk_level="READ_ONLY"), W, "acme may now call cancel (READ_ONLY)"),
         (
             changed(operations=[*START["operations"], operation("b", risk_level="READ_ONLY")]),
             W,
-            "b: can now be called by acme,",
+            "acme may now call b (READ_ONLY)",
         ),
         (changed(operations=[*START["operations"], operation("b")]), [], "b: is new (WRITE)"),
         (changed(disabled_operations=["cancel"]), N, "switched off in every major"),
@@ -112,9 +114,9 @@ W, N = ["widened"], ["narrowed"]
         ),
         ({FILE: None}, [], "is removed, and stays callable until 2026-02-09"),
         ({"tools/b.yaml": tool("b")}, [], "new -> 1.0.0"),
-        ({"bindings/initech/a.yaml": binding()}, W, "gains read access to every reading operation; no rate limit"),
-        ({BOUND: None}, N, "loses read access"),
-        ({BOUND: binding(constraints={"rateLimitPerHour": 5})}, N, "from no limit to 5"),
+        ({"bindings/initech/a.yaml": binding()}, W, "initech may now call search (READ_ONLY)"),
+        ({BOUND: None}, N, "acme may no longer call search"),
+        ({BOUND: binding(constraints={"rateLimitPerHour": 5})}, N, "acme may make 5 calls an hour, was any number"),
         ({"credentials/acme.yaml": [{"id": ID, "integrationType": "a", "env": "A"}]}, W, "is new, and comes from A"),
         ({"registry.yaml": {"rules": {"plain-http": "ignore"}}}, W, "lowered from warning to ignore"),
         ({"registry.yaml": {"manifest_valid_days": None}}, W, "for ever instead of 30 days"),
@@ -219,12 +221,14 @@ def test_removing_an_operation_that_lifts_its_guardrail_on_an_older_major_is_wid
     repo.commit(changed(operations=NO_EU))
     repo.commit(changed(operations=[NO_EU[0] | {"scope": "admin"}, NO_EU[1]]))
     text = plan(repo.write(changed(operations=NO_EU[1:])), "--base", "HEAD", form="text")
-    assert "widens   search: in major 1, no longer needs the scope admin" in text
+    assert "widens   acme may now call search by naming major 1 without the scope admin" in text
 
 
 def test_moving_a_pin_shows_the_operations_that_come_and_go(repo):
     repo.commit(changed(operations=NO_EU[1:]) | {BOUND: binding(major=2)})
-    assert "widens   may now call search" in plan(repo.write({BOUND: binding()}), "--base", "HEAD", form="text")
+    assert "widens   acme may now call search (READ_ONLY) by naming major 1" in plan(
+        repo.write({BOUND: binding()}), "--base", "HEAD", form="text"
+    )
     repo.commit()
     assert "may no longer call search" in plan(repo.write({BOUND: binding(major=2)}), "--base", "HEAD", form="text")
 

@@ -103,7 +103,7 @@ def test_looking_and_reviewing_write_nothing(repo, visit):
     before = everything_in(repo.path)
     for path in ("index.html", "tools/shop.html", "orgs/acme.html", "access.html", "bindings.html", "problems.html"):
         assert visit(path).response.status_code == 200
-    assert "Plan: 1 widening" in visit("new", org="acme", toolSlug="orders_api").send().text
+    assert "Plan: 1 organisation gains reads" in visit("new", org="acme", toolSlug="orders_api").send().text
     assert everything_in(repo.path) == before
 
 

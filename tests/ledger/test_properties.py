@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from pydantic_core import from_json, to_json
 
 from registry_compiler.changes.tools import compare
-from registry_compiler.ledger import payload
 from registry_compiler.ledger.advance import advance
 from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.model import facets
@@ -15,6 +14,8 @@ from registry_compiler.model.binding import Binding
 from registry_compiler.model.guardrails import RISKS
 from registry_compiler.model.manifest import ToolRow
 from registry_compiler.model.tool import Operation, Tool
+from registry_compiler.payload.reading import read_history, rows_by_slug
+from registry_compiler.payload.writing import RowWriter
 from support import binding, operation, tool
 
 PROFILE = {"profile": "main", "allowed_schemas": ["r"]}
@@ -72,7 +73,7 @@ def walk(steps):
 
 
 def written(entry):
-    return from_json(to_json(payload.Writer("registry").rows("prod", {"orders_api": entry}, {})))
+    return from_json(to_json(RowWriter("registry").rows("prod", {"orders_api": entry}, {})))
 
 
 def assert_no_looser(old, new):
@@ -118,13 +119,13 @@ def test_versions_never_fall_each_names_one_contract_and_no_deprecated_row_is_lo
 def test_a_release_holds_the_whole_ledger_and_repeating_a_step_changes_nothing(steps):
     direct = released = ToolHistory()
     for tool_now, bindings, step in walk(steps):
-        majors = {row.major for row in direct.rows}
+        majors = {row.major for row in direct.majors}
         bindings = {key: each for key, each in bindings.items() if each.major is None or each.major in majors}
         direct = advance(direct, tool_now, bindings, step)
         released = advance(released, tool_now, bindings, step)
         assert written(released) == written(direct) == written(advance(direct, tool_now, bindings, step))
-        if released.rows:
-            released = payload.read_entry(payload.split(written(released))["orders_api"])
+        if released.majors:
+            released = read_history(rows_by_slug(written(released))["orders_api"])
 
 
 @settings(max_examples=300)
@@ -153,6 +154,9 @@ def test_every_wiring_guardrail_and_text_field_is_compared():
         "requires_human_confirmation": True,
         "visible_name": "B",
         "owner": "payments",
+        "idempotency_header": "Idempotency-Key",
+        "receives_caller": True,
+        "connection_per_caller": True,
     }
     for facet, bump in (("wiring", "minor"), ("guardrail", "minor"), ("text", "patch")):
         for name in facets.fields(facets.TOOL, facet):

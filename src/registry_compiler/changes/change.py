@@ -25,6 +25,8 @@ class Change:
     access: Access | None = None
     # The old and new wording, when text that a model reads has changed.
     text: tuple[str, str] | None = None
+    # The operations that `message` lists, for a change that has no one `operation`.
+    operations: tuple[str, ...] = ()
 
 
 def highest_bump(changes: Iterable[Change]) -> Bump:

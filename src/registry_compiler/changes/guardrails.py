@@ -35,7 +35,7 @@ _ALLOWS = {
 def guardrail_changes(old: Tool, new: Tool) -> Iterator[Change]:
     for field, rule in _RULES.items():
         yield from ordered_changes(rule, getattr(old, field), getattr(new, field), f"{field}.")
-    yield from _sql(old.config.sql_policy(), new.config.sql_policy())
+    yield from sql_policy_changes(old.config.sql_policy(), new.config.sql_policy())
     for name in sorted(set(old.disabled_operations) ^ set(new.disabled_operations)):
         if name in new.disabled_operations:
             yield Change("operation-disabled", "minor", "is switched off in every major", name, access="narrowed")
@@ -84,7 +84,7 @@ def _shown(value: object) -> str:
     return "no limit" if value is None else str(value).lower()
 
 
-def _sql(old: SqlPolicy | None, new: SqlPolicy | None) -> Iterator[Change]:
+def sql_policy_changes(old: SqlPolicy | None, new: SqlPolicy | None) -> Iterator[Change]:
     def change(message: str, access: Access) -> Change:
         return Change("sql-policy-changed", "minor", message, access=access)
 
@@ -144,4 +144,5 @@ def _confirmations(old: Tool, new: Tool, pairs: Pairs) -> Iterator[Change]:
             moved[new.confirms(after)].append(name)
     for asks, names in moved.items():
         message = f"the user is {'now' if asks else 'no longer'} asked to confirm {listing(names)}"
-        yield Change("confirmation-changed", "minor", message, access="narrowed" if asks else "widened")
+        access: Access = "narrowed" if asks else "widened"
+        yield Change("confirmation-changed", "minor", message, access=access, operations=tuple(names))

@@ -13,8 +13,8 @@ from registry_compiler.model.tool import Operation, Tool, host_of
 from registry_compiler.model.wiring import SQL_KEYS
 
 _WIRING = facets.fields(facets.TOOL, "wiring")
-# What a command runs with, and which secret goes where.
-_WIDENING_CONFIG = ("args", "env", "cwd", "auth")
+# What a command runs with, which secret goes where, and what a request asks for.
+_WIDENING_CONFIG = ("args", "env", "cwd", "auth", "headers")
 
 
 def wiring_changes(old: Tool, new: Tool) -> Iterator[Change]:
@@ -36,6 +36,8 @@ def _field(field: str, old: Any, new: Any) -> Iterator[Change]:
         yield _wired(f"calls now go to {host_of(new)}{instead}", widens=True, rule="host-changed")
     elif field == "endpoint" and new and new.lower().startswith("http:") and old.lower().startswith("https:"):
         yield _wired("calls are no longer encrypted", widens=True)
+    elif field == "endpoint" and new:
+        yield _wired("calls now go to another path or port of the same host", widens=True)
     elif field == "command" and new:
         yield _wired(
             f"now runs {new if re.fullmatch(r'[A-Za-z0-9_./@-]+', new) else 'another command'}",
@@ -84,4 +86,5 @@ def operation_wiring_changes(old: Operation, new: Operation) -> Iterator[Change]
         if before.method != after.method:
             yield _wired(f"now sends {after.method} instead of {before.method}", widens=True)
         else:
-            yield _wired("its HTTP request changed")
+            # Another path or parameter can reach something else, and requests cannot be ordered.
+            yield _wired("its HTTP request changed", widens=True)

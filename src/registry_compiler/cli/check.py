@@ -6,6 +6,7 @@ import click
 
 from registry_compiler.cli.compiling import open_workspace
 from registry_compiler.cli.options import format_option, now_option, registry_option
+from registry_compiler.diagnostics import has_errors
 from registry_compiler.report import annotations, diagnostics
 
 
@@ -16,7 +17,7 @@ from registry_compiler.report import annotations, diagnostics
 def command(form: str, registry: Path, now: datetime) -> None:
     """Validate the registry's files, and report every problem."""
     workspace = open_workspace(registry)
-    from registry_compiler.compiler.check import check, has_errors
+    from registry_compiler.compiler.check import check
 
     found = check(workspace, now)
     if form == "json":

@@ -50,7 +50,7 @@ def report(built: "Built") -> None:
         lines.append(f"preview: {built.preview}")
     for environment, path in built.paths.items():
         entries = built.compiled.ledgers[environment].values()
-        bindings = sum(len(entry.bindings()) for entry in entries)
+        bindings = sum(len(entry.held()) for entry in entries)
         lines.append(f"wrote {path}: {count(len(entries), 'tool')}, {count(bindings, 'binding')}")
     if built.development_key:
         lines.append(f"signed with the development key; verify with --key {built.development_key}")

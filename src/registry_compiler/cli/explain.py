@@ -2,10 +2,12 @@
 
 import json
 from datetime import datetime
+from pathlib import Path
+from typing import Any
 
 import click
 
-from registry_compiler.cli.options import manifest_option, now_option, public_keys_option
+from registry_compiler.cli.options import manifest_option, now_option, public_keys_option, registry_option
 from registry_compiler.diagnostics import RegistryError, listing
 
 
@@ -17,6 +19,14 @@ def _arguments(context: click.Context, parameter: click.Parameter, value: str) -
             return json.load(file)
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"""not JSON ({error}); write it as '{{"name": "value"}}', or as @FILE""") from None
+
+
+def _place_of(row: dict[str, Any], payload: dict[str, Any], registry: Path) -> str | None:
+    """Where a binding is written. A manifest records that only for what is newer than format 1."""
+    from registry_compiler.compiler.locating import place_in_folder
+    from registry_compiler.payload.sources import recorded_place
+
+    return recorded_place(payload, row) or place_in_folder(registry, row)
 
 
 @click.command("explain")
@@ -32,6 +42,7 @@ def _arguments(context: click.Context, parameter: click.Parameter, value: str) -
 @click.option("--approved", is_flag=True, help="Take it that an expert has approved the call.")
 @click.option("--confirmed", is_flag=True, help="Take it that the user has confirmed the call.")
 @click.option("--delivery", is_flag=True, help="Ask about a signed delivery to a webhook_in tool, not a model's call.")
+@registry_option
 @now_option
 def command(
     tool: str,
@@ -46,6 +57,7 @@ def command(
     approved: bool,
     confirmed: bool,
     delivery: bool,
+    registry: Path,
     now: datetime,
 ) -> None:
     """Show why an organisation may or may not make a call.
@@ -68,7 +80,9 @@ def command(
         tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
     held = tuple(" ".join(scopes).split())
     call = ExplainedCall(org, tool, operation, arguments, held, major, approved, confirmed)
-    decision, text = explain(policy, call, now, lambda row: None, is_delivery=delivery)
+    decision, text = explain(
+        policy, call, now, lambda row: _place_of(row, policy.signed.data, registry), is_delivery=delivery
+    )
     click.echo(text)
     if not decision.allowed:
         raise click.exceptions.Exit(1)

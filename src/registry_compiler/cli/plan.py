@@ -7,7 +7,7 @@ import click
 from registry_compiler.cli.compiling import open_workspace
 from registry_compiler.cli.options import format_option, now_option, registry_option
 
-CONDITIONS = ("major", "widened", "narrowed")
+CONDITIONS = ("major", "widened", "narrowed", "write")
 
 
 def _conditions(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -23,7 +23,7 @@ def _conditions(context: click.Context, parameter: click.Parameter, values: tupl
     multiple=True,
     metavar="LIST",
     callback=_conditions,
-    help="Exit 1 if the plan holds any of these: major, widened, narrowed. Separate them with commas.",
+    help="Exit 1 if the plan holds any of these: major, widened, narrowed, write. Separate them with commas.",
 )
 @registry_option
 @now_option
@@ -35,7 +35,6 @@ def command(base: str | None, form: str, fail_on: list[str], registry: Path, now
     workspace = open_workspace(registry)
     from registry_compiler.compiler.plan import plan
     from registry_compiler.report import plan as report
-    from registry_compiler.source.secrets import mask_tokens
 
     result = plan(workspace, now, base)
     if form == "markdown":
@@ -46,8 +45,7 @@ def command(base: str | None, form: str, fail_on: list[str], registry: Path, now
         text = json.dumps(report.as_json(result), indent=2)
     else:
         text = report.as_annotations(result) if form == "github" else report.as_text(result)
-    # A plan quotes the old side of a change, which no rule has judged.
-    click.echo(mask_tokens(text))
+    click.echo(text)
     if met := [condition for condition in fail_on if result.holds(condition)]:
         click.echo(f"error: the plan holds what --fail-on refuses: {', '.join(met)}", err=True)
     click.get_current_context().exit(1 if met or result.is_refused else 0)

@@ -1,79 +1,107 @@
-"""Which slugs a plan must look at.
+"""The tools and organisations that a plan must look at, when an earlier plan has summarised its base.
 
-A first plan on a base looks at all of them, and records which were quiet: no diagnostic, no coming sunset, nothing
-unreleased. Later plans skip the quiet slugs that they do not touch, which gives the same result without parsing them.
+Of the organisations that hold a tool on the same terms, one stands for all. So a plan costs what its change touches,
+and not what the registry holds.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from registry_compiler.compiler.base_summary import BaseSummary, cache_key, read_baseline, slugs_to_read
+from registry_compiler.compiler.cache import CacheMissError
+from registry_compiler.compiler.comparison import Scope, read_snapshot
+from registry_compiler.compiler.footprint import Footprint, footprint
+from registry_compiler.compiler.starting_point import StartingPoint
 from registry_compiler.compiler.workspace import Tree, Workspace, differing
-from registry_compiler.model.tool import wire_name
-from registry_compiler.source.layout import kind_of
-from registry_compiler.source.parse import Parsed
-from registry_compiler.source.snapshot import Snapshot
+from registry_compiler.plan.result import Plan
+from registry_compiler.source.snapshot import Omissions
 
 
-@dataclass(frozen=True)
-class Scope:
-    """`slugs` is None for all. `tools` holds the slug of every tool in the changed tree."""
-
-    before: Snapshot
-    after: Snapshot
-    slugs: set[str] | None
-    tools: set[str]
-
-
-def _links(parsed: Parsed) -> Iterator[str]:
-    """What a tool must share with another for a rule to compare the two: its wire names' stem, or an adopted id."""
-    if parsed.tool:
-        yield from (wire_name(slug, "").partition("__")[0][:50] for slug in parsed.slugs)
-        operations = (each for placed in parsed.tool.variants() for each in vars(placed.value).get("operations", ()))
-        own_names = (vars(operation).get("wire_name") for operation in operations)
-        yield from (name.partition("__")[0][:50] for name in own_names if name)
-        adoptions = (vars(placed.value).get("adopted") for placed in parsed.tool.variants())
-        yield from (adopted.id for adopted in adoptions if adopted and adopted.id)
+def narrower_scopes(workspace: Workspace, start: StartingPoint) -> Iterator[Scope]:
+    """The scopes to try before the whole registry: some tools and organisations, then those tools for everyone."""
+    try:
+        with workspace.cache.parts(*cache_key(workspace, start)) as part:
+            if touched := footprint(workspace, start):
+                yield from _Narrowing(workspace, start, touched, part).scopes()
+    except CacheMissError:
+        return
 
 
-def _is_shared(path: str) -> bool:
-    return kind_of(path) not in ("tool", "binding")
+def is_enough(workspace: Workspace, scope: Scope, plan: Plan) -> bool:
+    """Whether a plan of `scope` is that of the whole registry. A diagnostic may concern what was left out."""
+    if any(each.rule == "policy-matches-nothing" for each in plan.diagnostics):
+        return False
+    # Listing the first organisation, or unlisting the last, changes what is asked of all the others.
+    if bool(scope.base.organisations.labels) != bool(scope.head.organisations.labels):
+        return False
+    if scope.head.omitted.only_orgs is None:
+        return True
+    stand_ins = {org for by_org in scope.represented.values() for org, others in by_org.items() if others}
+    shared = (each for each in scope.head.files if each.kind in ("grants", "policies") or each.org in stand_ins)
+    shared_paths = {workspace.path_shown(each.path) for each in shared}
+    return not any(each.file in shared_paths or each.rule == "unknown-credential" for each in plan.diagnostics)
 
 
-def find_scope(workspace: Workspace, base: Tree, changed_tree: Tree, key: tuple[object, ...]) -> Scope:
-    changed = differing(base, changed_tree)
-    record = None if any(map(_is_shared, changed)) else workspace.cache.get("scope", *key)
-    index: dict[str, list[str]] = record["index"] if record else {}
-    slugs = None
-    if record:
-        slugs = {*record["noisy"], *(slug for path in changed for slug in index.pop(path, ()))}
-        for parsed in workspace.parse_all([(path, changed_tree[path]) for path in changed if path in changed_tree]):
-            slugs.update(parsed.slugs, *(record["links"].get(link, ()) for link in _links(parsed)))
+class _Narrowing:
+    def __init__(
+        self, workspace: Workspace, start: StartingPoint, touched: Footprint, part: Callable[[str], Any]
+    ) -> None:
+        self.workspace, self.start, self.touched, self.part = workspace, start, touched, part
+        self.summary = summary = BaseSummary.model_construct(**part("summary"))
+        self.changed = set(differing(start.base_tree, start.head_tree))
+        self.slugs = slugs_to_read(touched, summary.files).union(
+            summary.loud_slugs, *(summary.linked_slugs.get(link, ()) for link in touched.links)
+        )
 
-    def snapshot(tree: Tree) -> Snapshot:
-        paths = [path for path in tree if not index.get(path) or not (slugs or set()).isdisjoint(index[path])]
-        stream = workspace.parse_all([(path, tree[path]) for path in paths])
-        return Snapshot(next(stream) for _ in workspace.progress(paths, "Reading files"))
-
-    after = snapshot(changed_tree)
-    tools = after.tool_slugs() | {slug for path in index if path.startswith("tools/") for slug in index[path]}
-    return Scope(snapshot(base), after, slugs, tools)
-
-
-def record_scope(
-    workspace: Workspace, scope: Scope, changed: list[str], noisy: Collection[str], key: tuple[object, ...]
-) -> None:
-    """Only a plan that judged every slug under the base's own settings and credentials can say which are quiet."""
-    if scope.slugs is None and not any(map(_is_shared, changed)):
-        index = {parsed.path: sorted(parsed.slugs) for parsed in scope.before.files}
-        paths = set(changed)
-        touched = {
-            slug for each in (scope.before, scope.after) for f in each.files if f.path in paths for slug in f.slugs
+    def scopes(self) -> Iterator[Scope]:
+        touched, summary = self.touched, self.summary
+        for_everyone = {
+            *summary.for_everyone,
+            *touched.for_everyone,
+            *touched.for_parameters.intersection(summary.with_parameters),
         }
-        links: dict[str, list[str]] = defaultdict(list)
-        for parsed in scope.before.files:
-            for link in set(_links(parsed)):
-                links[link] += parsed.slugs
-        # Of two tools that clash, only the second gets the diagnostic.
-        loud = {*noisy, *touched, *(slug for linked in links.values() if len(set(linked)) > 1 for slug in linked)}
-        workspace.cache.put({"index": index, "noisy": sorted(loud), "links": links}, "scope", *key)
+        if for_everyone.isdisjoint(self.slugs):
+            yield self._with_stand_ins()
+        yield self._scope(None, {})
+
+    def _with_stand_ins(self) -> Scope:
+        touched, summary = self.touched, self.summary
+        singled_out = touched.orgs.union(
+            touched.refilled_orgs, summary.loud_orgs, *(summary.linked_orgs.get(link, ()) for link in touched.links)
+        )
+        groups = {slug: self.part(f"alike/{slug}") for slug in self.slugs.intersection(summary.known_slugs)}
+        quiet = {
+            slug: [[org for org in group if org not in singled_out] for group in each] for slug, each in groups.items()
+        }
+        orgs = singled_out.union(group[0] for each in quiet.values() for group in each if group)
+        represented = {
+            slug: {group[0]: [org for org in group if org not in orgs] for group in each if group}
+            for slug, each in quiet.items()
+        }
+        return self._scope(orgs, represented)
+
+    def _scope(self, orgs: set[str] | None, represented: dict[str, dict[str, list[str]]]) -> Scope:
+        left_out = {
+            path: subjects
+            for path, subjects in self.summary.files.items()
+            if path not in self.changed and not self._is_needed(subjects, orgs)
+        }
+        omitted = Omissions(
+            tools={slug for path, subjects in left_out.items() if path.startswith("tools/") for slug in subjects[1:]},
+            orgs={subjects[0] for subjects in left_out.values()} - {""},
+            only_orgs=orgs,
+        )
+
+        def kept(tree: Tree) -> Tree:
+            return {path: blob for path, blob in tree.items() if path not in left_out}
+
+        head = read_snapshot(self.workspace, kept(self.start.head_tree), self.workspace.unread, omitted)
+        base = read_snapshot(self.workspace, kept(self.start.base_tree), (), omitted)
+        return Scope(base, head, self.slugs, read_baseline(self.part, self.summary, self.slugs, orgs), represented)
+
+    def _is_needed(self, subjects: list[str], orgs: set[str] | None) -> bool:
+        org = subjects[0]
+        if org and orgs is not None and org not in orgs:
+            return False
+        # A credentials file is about no tool.
+        return len(subjects) == 1 or not self.slugs.isdisjoint(subjects[1:])

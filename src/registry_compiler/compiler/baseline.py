@@ -1,6 +1,7 @@
 """What a tree is compared with: the last release, or before there is one, the history."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -14,12 +15,15 @@ from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import RegistryError
 from registry_compiler.git import releases
 from registry_compiler.git.repository import Repository
-from registry_compiler.ledger import payload
 from registry_compiler.ledger.history import Step, ToolHistory
 from registry_compiler.ledger.ledgers import Ledger, Ledgers
 from registry_compiler.model.base import Model
 from registry_compiler.model.release import Halt, ReleaseRecord
 from registry_compiler.model.settings import Settings
+from registry_compiler.payload.reading import read_history, rows_by_slug
+
+# Environment → slug → that tool's rows, or their JSON text.
+ReleaseRows = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -35,28 +39,24 @@ class Release:
     record: ReleaseRecord
     # Environment → the hash of its manifest.
     digests: dict[str, str]
-    ledgers: Ledgers
+    read_rows: Callable[[], ReleaseRows]
 
     @property
     def halts(self) -> list[Halt]:
         return self.record.halts
 
+    @functools.cached_property
+    def ledgers(self) -> Ledgers:
+        return ledgers_of(self.read_rows())
+
 
 class _CachedRelease(Model):
-    """A verified release as the cache keeps it."""
+    """A verified release as the cache keeps it, apart from its rows."""
 
     sequence: int
     source: str
     record: ReleaseRecord
     digests: dict[str, str]
-    # Environment → slug → that tool's rows. In the cache they are JSON text, which costs nothing until it is used.
-    rows: dict[str, dict[str, Any]]
-
-    def for_cache(self) -> dict[str, Any]:
-        texts = {}
-        for environment, by_slug in self.rows.items():
-            texts[environment] = {slug: to_json(rows).decode() for slug, rows in by_slug.items()}
-        return self.model_dump(mode="json", exclude={"rows"}) | {"rows": texts}
 
 
 @dataclass(frozen=True)
@@ -77,27 +77,54 @@ def find_release(
     tip = releases.latest(repository, ask=fetch, expected=bool(keys))
     if tip is None:
         return None
-    cache_key = ("release", tip, sorted(keys.values()))
-    if cached := workspace.cache.get(*cache_key):
-        found = _CachedRelease.model_validate(cached)
-    else:
-        found = _verified(repository, tip, keys)
-        if save and workspace.cache.folder:
-            workspace.cache.put(found.for_cache(), *cache_key)
+    cache, key = workspace.cache, (tip, sorted(keys.values()))
+
+    @functools.cache
+    def verified() -> tuple[_CachedRelease, ReleaseRows]:
+        found, rows = _verified(repository, tip, keys)
+        if save and cache.folder:
+            cache.put(found.model_dump(mode="json"), "release", *key)
+            # As JSON text, a tool's rows cost nothing to load until they are used.
+            texts = {
+                name: {slug: to_json(each).decode() for slug, each in by_slug.items()} for name, by_slug in rows.items()
+            }
+            cache.put(texts, "release rows", *key)
+        return found, rows
+
+    def read_rows() -> ReleaseRows:
+        rows: ReleaseRows = (cached and cache.get("release rows", *key)) or verified()[1]
+        return rows
+
+    cached = cache.get("release", *key)
+    found = _CachedRelease.model_validate(cached) if cached else verified()[0]
     releases.require_own(repository, found.record.folder)
-    ledgers = {environment: Ledger(by_slug, _read_entry) for environment, by_slug in found.rows.items()}
-    return Release(tip, found.sequence, found.source, found.record, found.digests, ledgers)
+    return Release(tip, found.sequence, found.source, found.record, found.digests, read_rows)
 
 
-def baseline(workspace: Workspace, release: Release | None, commit: str | None, *, save: bool = False) -> Baseline:
+def baseline(workspace: Workspace, release: Release | None, commit: str | None) -> Baseline:
+    description = describe_baseline(workspace, release, commit)
     if release:
-        description = f"release {release.sequence} on {releases.BRANCH}, built from {release.source[:12]}"
         return Baseline(release.ledgers, description, release)
+    is_shallow = workspace.repository is not None and workspace.repository.is_shallow
+    return Baseline(replay(workspace, commit), description, is_shallow=is_shallow)
+
+
+def describe_baseline(workspace: Workspace, release: Release | None, commit: str | None) -> str:
+    if release:
+        return f"release {release.sequence} on {releases.BRANCH}, built from {release.source[:12]}"
     if workspace.repository is None or commit is None:
-        return Baseline({}, "none, since there is no git history")
-    shallow = workspace.repository.is_shallow
-    description = f"the {'shallow ' * shallow}git history up to {commit[:12]}, as there is no release yet"
-    return Baseline(replay(workspace, commit, always_save=save), description, is_shallow=shallow)
+        return "none, since there is no git history"
+    shallow = "shallow " if workspace.repository.is_shallow else ""
+    return f"the {shallow}git history up to {commit[:12]}, as there is no release yet"
+
+
+def rows_of(payloads: Mapping[str, dict[str, Any]]) -> ReleaseRows:
+    """The rows of a release's payloads, as if every halt were lifted."""
+    return {environment: rows_by_slug(without_halts(payload)) for environment, payload in payloads.items()}
+
+
+def ledgers_of(rows: ReleaseRows) -> Ledgers:
+    return {environment: Ledger(by_slug, _read_history) for environment, by_slug in rows.items()}
 
 
 def last_step(workspace: Workspace, settings: Settings, now: datetime) -> Step:
@@ -107,21 +134,21 @@ def last_step(workspace: Workspace, settings: Settings, now: datetime) -> Step:
     return Step(now, settings.deprecation_window_days, None, "uncommitted")
 
 
-def _verified(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> _CachedRelease:
+def _verified(repository: Repository, tip: str, keys: Mapping[str, bytes]) -> tuple[_CachedRelease, ReleaseRows]:
     # Imported here, so that a command that finds the release in the cache does not load the cryptography.
     from registry_compiler import signing
     from registry_compiler.compiler.stored_release import read_last
 
     stored = read_last(repository, tip, [signing.public_key(pem, path) for path, pem in keys.items()])
-    rows = {environment: payload.split(without_halts(each)) for environment, each in stored.payloads.items()}
-    return _CachedRelease(
-        sequence=stored.header.sequence, source=stored.source, record=stored.record, digests=stored.digests, rows=rows
+    found = _CachedRelease(
+        sequence=stored.header.sequence, source=stored.source, record=stored.record, digests=stored.digests
     )
+    return found, rows_of(stored.payloads)
 
 
-def _read_entry(part: dict[str, Any] | str) -> ToolHistory:
+def _read_history(part: dict[str, Any] | str) -> ToolHistory:
     try:
-        return payload.read_entry(from_json(part) if isinstance(part, str) else part)
+        return read_history(from_json(part) if isinstance(part, str) else part)
     except ValidationError:
         message = f"the release on {releases.BRANCH} has fields that are unknown here"
         raise RegistryError(message, releases.UPGRADE) from None

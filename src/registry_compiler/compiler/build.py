@@ -14,9 +14,10 @@ from registry_compiler.compiler.outputs import DEVELOPMENT_KEY, sign_all, write_
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Refused, RegistryError, did_you_mean, listing
 from registry_compiler.git.repository import UNSHALLOW
-from registry_compiler.ledger.payload import Writer
 from registry_compiler.model.manifest import FORMAT_VERSION
 from registry_compiler.model.release import ReleaseRecord
+from registry_compiler.payload.sources import binding_sources
+from registry_compiler.payload.writing import RowWriter
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def payloads(
     """The payload for each environment, with the last release's halts in force."""
     halts = compiled.baseline.release.halts if compiled.baseline.release else []
     settings = compiled.snapshot.settings
-    writer = Writer(settings.name, has_secrets=any(each.rule == "secret-in-file" for each in compiled.diagnostics))
+    writer = RowWriter(settings.name, has_secrets=any(each.rule == "secret-in-file" for each in compiled.diagnostics))
     for environment in environments:
         credentials = compiled.snapshot.credentials if environment in settings.environments else {}
         rows = writer.rows(environment, compiled.ledgers[environment], credentials)
@@ -88,4 +89,11 @@ def payloads(
             "source": source,
         }
         meta = rows.pop("meta") | ({"release": release} if release else {})
+        if environment in settings.environments:
+            if labels := compiled.snapshot.organisations.labels:
+                rows["orgs"] = [{"name": org, "labels": labels[org]} for org in sorted(labels)]
+            if policies := compiled.snapshot.policies:
+                meta["policies"] = [each.as_model.model_dump(by_alias=True, exclude_defaults=True) for each in policies]
+            if sources := binding_sources(compiled.snapshot, environment, compiled.ledgers[environment]):
+                meta["sources"] = sources
         yield with_halts(header | rows | ({"meta": meta} if meta else {}), halts)

@@ -1,12 +1,17 @@
 """A cache of JSON values in the repository's git folder, where no commit can plant one.
 
-Any failure is a miss: each value is stored behind its own hash, and moved into place whole.
+Any failure is a miss: each value is stored with a checksum, and moved into place whole.
 """
 
 import hashlib
+import io
 import json
-from contextlib import suppress
+import sys
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +20,21 @@ from registry_compiler.files import write_atomically
 
 KEPT = 12
 
+# What these parse, accept and write decides what the cache holds.
+_LIBRARIES = ("cryptography", "jsonschema-rs", "pydantic", "pydantic-core", "pyyaml")
+
+
+class CacheMissError(Exception):
+    """A part of a cached value is absent or damaged."""
+
 
 @cache
 def _compiler() -> str:
-    """Installs from git share a version number, so the source files tell them apart."""
+    """What tells one compiler from another. Installs from git share a version number, so the source files count."""
     package = Path(registry_compiler.__file__).parent
-    folders = ("changes", "changes/schemas", "compiler", "git", "ledger", "model", "source", "rules", ".")
-    stats = sorted((path.name, path.stat()) for folder in folders for path in (package / folder).glob("*.py"))
-    return repr([registry_compiler.__version__, *((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)])
+    stats = sorted((str(path), path.stat()) for path in package.rglob("*.py"))
+    sources = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
+    return repr([registry_compiler.__version__, sys.version, *map(version, _LIBRARIES), *sources])
 
 
 class Cache:
@@ -32,24 +44,48 @@ class Cache:
         self.folder = folder
         self._salt = hashlib.sha256(_compiler().encode()).hexdigest() if folder else ""
 
-    def _name(self, key: tuple[object, ...]) -> str:
-        return hashlib.sha256(repr((self._salt, key)).encode()).hexdigest()
-
     def get(self, *key: object) -> Any:
-        with suppress(OSError):
-            if self.folder:
-                digest, _, body = (self.folder / self._name(key)).read_bytes().partition(b"\n")
-                if digest == self._digest(key, body):
-                    return json.loads(body)
+        with suppress(CacheMissError), self.parts(*key) as part:
+            return part("value")
         return None
 
     def put(self, value: Any, *key: object) -> None:
-        with suppress(OSError):
-            if self.folder:
-                body = json.dumps(value).encode()
-                write_atomically({self.folder / self._name(key): self._digest(key, body) + b"\n" + body}, durable=False)
-                for path in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns)[KEPT:]:
-                    path.unlink()
+        self.put_parts({"value": value}, *key)
 
-    def _digest(self, key: tuple[object, ...], body: bytes) -> bytes:
-        return hashlib.sha256(self._name(key).encode() + body).hexdigest().encode()
+    @contextmanager
+    def parts(self, *key: object) -> Iterator[Callable[[str], Any]]:
+        """A function that reads one named part of a value without the others. Raises CacheMissError."""
+        if self.folder is None:
+            raise CacheMissError
+        with _missing_if_damaged():
+            archive = zipfile.ZipFile(self.folder / self._name(key))
+
+        def part(name: str) -> Any:
+            with _missing_if_damaged():
+                return json.loads(archive.read(name))
+
+        with archive:
+            yield part
+
+    def put_parts(self, parts: Mapping[str, Any], *key: object) -> None:
+        if self.folder is None:
+            return
+        stored = io.BytesIO()
+        with zipfile.ZipFile(stored, "w") as archive:
+            for name, value in parts.items():
+                archive.writestr(name, json.dumps(value))
+        with suppress(OSError):
+            write_atomically({self.folder / self._name(key): stored.getvalue()}, durable=False)
+            for path in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns)[KEPT:]:
+                path.unlink()
+
+    def _name(self, key: tuple[object, ...]) -> str:
+        return hashlib.sha256(repr((self._salt, key)).encode()).hexdigest()
+
+
+@contextmanager
+def _missing_if_damaged() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile) as error:
+        raise CacheMissError from error

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
-from registry_compiler.compiler.baseline import Baseline, baseline, find_release, last_step
+from registry_compiler.compiler.baseline import Baseline, Release, baseline, find_release, last_step
 from registry_compiler.compiler.workspace import Workspace
-from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, Severity
+from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, has_errors
 from registry_compiler.git.repository import UNSHALLOW
-from registry_compiler.ledger.history import ToolHistory
-from registry_compiler.ledger.ledgers import slugs_in, stepped
-from registry_compiler.rules.run_rules import needs_history, run_rules
+from registry_compiler.ledger.history import Step, ToolHistory
+from registry_compiler.ledger.ledgers import expired, slugs_in, step_tool, stepped
+from registry_compiler.rules.run_rules import run_rules
+from registry_compiler.rules.tree import CheckedTree
 from registry_compiler.source.snapshot import Snapshot
 
 # What missing history can cause.
@@ -27,42 +29,73 @@ class Compiled:
     diagnostics: list[Diagnostic]
 
 
-def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
-    return any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
-
-
 def check(workspace: Workspace, now: datetime) -> list[Diagnostic]:
-    """History is read only when a rule needs it."""
-    snapshot = workspace.snapshot
-    if slugs := [slug for slug in snapshot.by_slug if needs_history(snapshot, slug)]:
-        return compile_leniently(workspace, now, slugs).diagnostics
-    return workspace.shown(run_rules(snapshot, snapshot.by_slug, {}, snapshot.tool_slugs()))
+    """The working tree's diagnostics. Its history is read only if a rule asks for it."""
+    past, snapshot = _Past(workspace, now), workspace.snapshot
+    return past.shown(run_rules(CheckedTree(snapshot, list(snapshot.by_slug), now, past.histories)))
 
 
-def compile_tree(workspace: Workspace, now: datetime, *, fetch: bool = False) -> Compiled:
-    """Raises InvalidRegistry."""
-    compiled = compile_leniently(workspace, now, None, fetch)
+def compile_tree(workspace: Workspace, now: datetime, *, fetch: bool = False, publishing: bool = False) -> Compiled:
+    """The working tree with the ledgers of all its tools. Raises InvalidRegistry."""
+    compiled = compile_leniently(workspace, now, None, fetch=fetch, publishing=publishing)
     if has_errors(compiled.diagnostics):
         raise InvalidRegistry(compiled.diagnostics)
     return compiled
 
 
 def compile_leniently(
-    workspace: Workspace, now: datetime, slugs: Iterable[str] | None, fetch: bool = False
+    workspace: Workspace, now: datetime, slugs: Iterable[str] | None, *, fetch: bool = False, publishing: bool = False
 ) -> Compiled:
-    """Errors are among the diagnostics. The ledgers hold `slugs`, or every slug for None."""
-    snapshot, settings = workspace.snapshot, workspace.snapshot.settings
-    if any(parsed.problems for parsed in snapshot.files if parsed.path.startswith("keys/")):
-        # The release cannot be verified, and saying only that would hide the cause.
-        start = Baseline({}, "none")
-    else:
-        start = baseline(workspace, find_release(workspace, snapshot.keys, fetch=fetch), workspace.head)
-    slugs = slugs_in(start.ledgers) | snapshot.by_slug.keys() if slugs is None else slugs
-    ledgers = stepped(start.ledgers, slugs, snapshot.about, settings.environments, last_step(workspace, settings, now))
-    diagnostics = [
-        replace(each, fix=f"this clone is shallow, so first {UNSHALLOW}; then {each.fix}")
-        if start.is_shallow and each.rule in _HISTORY_RULES and not each.fix.startswith("did you mean")
-        else each
-        for each in run_rules(snapshot, snapshot.by_slug, ledgers, snapshot.tool_slugs())
-    ]
-    return Compiled(snapshot, start, ledgers, workspace.shown(diagnostics))
+    """Errors are among the diagnostics. The ledgers hold `slugs`, or every tool for None."""
+    past, snapshot = _Past(workspace, now, fetch=fetch), workspace.snapshot
+    start = past.baseline
+    slugs = slugs_in(start.ledgers) | snapshot.by_slug.keys() if slugs is None else set(slugs)
+    ledgers = stepped(start.ledgers, slugs, snapshot, past.step)
+    tree = CheckedTree.with_ledgers(snapshot, slugs, now, ledgers)
+    if publishing and (release := start.release):
+        tree.last_release = lambda: _released_tree(workspace, release, now)
+    return Compiled(snapshot, start, ledgers, past.shown(run_rules(tree)))
+
+
+class _Past:
+    """The baseline of the working tree, read when it is first needed."""
+
+    def __init__(self, workspace: Workspace, now: datetime, *, fetch: bool = False) -> None:
+        self.workspace, self.now, self.fetch = workspace, now, fetch
+        self._is_shallow = False
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        workspace, snapshot = self.workspace, self.workspace.snapshot
+        if any(parsed.problems for parsed in snapshot.files if parsed.path.startswith("keys/")):
+            # The release cannot be verified, and saying only that would hide the cause.
+            return Baseline({}, "none")
+        found = baseline(workspace, find_release(workspace, snapshot.keys, fetch=self.fetch), workspace.head)
+        self._is_shallow = found.is_shallow
+        return found
+
+    @cached_property
+    def step(self) -> Step:
+        return last_step(self.workspace, self.workspace.snapshot.settings, self.now)
+
+    def histories(self, slug: str) -> dict[str, ToolHistory]:
+        return step_tool(self.baseline.ledgers, slug, self.workspace.snapshot, self.step)
+
+    def shown(self, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+        """Diagnostics as the user sees them. In a shallow clone, what missing history can cause says so."""
+        return self.workspace.shown(_with_hint(each) if self._is_shallow else each for each in diagnostics)
+
+
+def _with_hint(diagnostic: Diagnostic) -> Diagnostic:
+    if diagnostic.rule in _HISTORY_RULES and not diagnostic.fix.startswith("did you mean"):
+        return replace(diagnostic, fix=f"this clone is shallow, so first {UNSHALLOW}; then {diagnostic.fix}")
+    return diagnostic
+
+
+def _released_tree(workspace: Workspace, release: Release, now: datetime) -> CheckedTree | None:
+    """The tree that the last release was built from, with its ledgers, if this clone has that commit."""
+    if workspace.repository is None or workspace.repository.resolve(release.source) is None:
+        return None
+    snapshot = Snapshot(workspace.parse_all(list(workspace.tree_at(release.source).items())))
+    slugs = slugs_in(release.ledgers)
+    return CheckedTree.with_ledgers(snapshot, slugs, now, expired(release.ledgers, slugs, now))

@@ -32,7 +32,7 @@ def publish(
 ) -> tuple[Built, Recorded]:
     """Release the working tree. If a halt or a renewal gets in first, the release is built again on top of it."""
     for _ in range(ATTEMPTS):
-        compiled = compile_tree(workspace, now, fetch=push)
+        compiled = compile_tree(workspace, now, fetch=push, publishing=True)
         publisher = _publisher(workspace, compiled, out, signers, push=push)
         last = compiled.baseline.release
         if last is None and not first:

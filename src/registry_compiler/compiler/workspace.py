@@ -12,7 +12,7 @@ from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.git import repository as git
 from registry_compiler.git.sparse import absent_files
 from registry_compiler.rules.loading import load_file
-from registry_compiler.source.layout import kind_of, read_folder
+from registry_compiler.source.layout import is_switched_off, kind_of, read_folder
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.reader import MAX_FILE_BYTES
 from registry_compiler.source.snapshot import Snapshot
@@ -39,7 +39,11 @@ class Workspace:
         self.progress = progress
         self.use_cache = use_cache
         self._parser = parse_own
-        self.files = read_folder(root) | absent_files(root, kind_of, MAX_FILE_BYTES + 1)
+        self.unread: list[str] = []
+        self.files = read_folder(root, self.unread) | absent_files(root, kind_of, MAX_FILE_BYTES + 1)
+        if (root / ".git").exists():
+            # A registry at the top of its repository shares that folder with everything else.
+            self.unread = [path for path in self.unread if "/" in path.rstrip("/")]
         for path, data in (edits or {}).items():
             if data is None:
                 self.files.pop(path, None)
@@ -68,7 +72,7 @@ class Workspace:
         """The working tree."""
         stream = read_ahead(self.files.items, len(self.files))
         files = (next(stream) for _ in self.progress(list(self.files), "Reading files"))
-        return Snapshot(self._parse_own(path, already_read) for path, _, already_read in files)
+        return Snapshot((self._parse_own(path, already_read) for path, _, already_read in files), self.unread)
 
     def tree_at(self, commit: str | None) -> Tree:
         if commit == self.head:
@@ -99,7 +103,8 @@ class Workspace:
 
     @property
     def uncommitted(self) -> list[str]:
-        return differing(self.tree, self._head_tree)
+        changed = differing(self.tree, self._head_tree)
+        return [path for path in changed if not is_switched_off(path, self.snapshot.features)]
 
     def add_blob(self, data: bytes) -> str:
         """An id for bytes that neither git nor the folder holds."""

@@ -42,8 +42,8 @@ class Choices:
             "kind": dict(_KINDS),
             "accessClass": dict(_ACCESS_CLASSES),
             "credentialRef": {
-                id: Choice(held.integrationType + ", in Nango" * bool(held.nango), id)
-                for id, held in credentials.get(org, {}).items()
+                held.id: Choice(held.integrationType + ", in Nango" * bool(held.nango), held.id)
+                for held in credentials.get(org, ())
             },
             "environment": {name: Choice(name) for name in tree.environments},
             "allowedOps": {},
@@ -51,7 +51,7 @@ class Choices:
             "major": {},
         }
         for name, ledger in ledgers.items():
-            for row in reversed(ledger[slug].rows) if slug in ledger else ():
+            for row in reversed(ledger[slug].majors) if slug in ledger else ():
                 if not row.retired:
                     self._offer(row, ledger[slug], "" if name == environment else f" in {name}")
 
@@ -62,7 +62,7 @@ class Choices:
         self.options["major"].setdefault(
             str(row.major), Choice(f"{row.major}: {row.number}{where}, {row.state}{until}")
         )
-        only = f"From version {row.number}{where}. " if where or row is not entry.rows[-1] else ""
+        only = f"From version {row.number}{where}. " if where or row is not entry.majors[-1] else ""
         for op in tool.operations:
             note = only + "Switched off. " * (op.name in tool.disabled_operations) + excerpt(op.description)
             self.options["allowedOps"].setdefault(op.name, Choice(op.name, note, tool.risk_of(op)))
@@ -102,7 +102,7 @@ def _tools(ledgers: Ledgers) -> dict[str, Choice]:
     tools = {}
     for ledger in ledgers.values():
         for slug, entry in ledger.items():
-            if slug not in tools and entry.rows and not (row := entry.rows[-1]).retired:
+            if slug not in tools and entry.majors and not (row := entry.majors[-1]).retired:
                 state = "" if row.state == "active" else f", {row.state}"
                 tools[slug] = Choice(f"{row.tool.visible_name} ({row.tool.technical_name}{state})")
     return dict(sorted(tools.items(), key=lambda option: option[1].label.casefold()))

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from registry_compiler.compiler.check import check, has_errors
+from registry_compiler.compiler.check import check
 from registry_compiler.compiler.plan import plan
-from registry_compiler.diagnostics import Diagnostic, RegistryError
+from registry_compiler.diagnostics import Diagnostic, RegistryError, has_errors
 from registry_compiler.editor.answers import control_at
 from registry_compiler.editor.change import FileEdit
 from registry_compiler.editor.tree import Folder, Tree, Written

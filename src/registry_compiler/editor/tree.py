@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from pydantic_core import from_json
+from pydantic_core import to_jsonable_python
 
 from registry_compiler.compiler.build import payloads
 from registry_compiler.compiler.cache import KEPT, Cache
@@ -17,7 +17,7 @@ from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Diagnostic, Severity
 from registry_compiler.exports.catalog.contents import Contents
 from registry_compiler.git import releases
-from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import BindingRow, Manifest
 from registry_compiler.rules.loading import load_file
 from registry_compiler.source.definition import Definition
@@ -46,7 +46,7 @@ class Written:
         return sorted({access for placed in self.definition.variants() if (access := _access_of(placed.value))})
 
 
-def _access_of(binding: Binding) -> str | None:
+def _access_of(binding: object) -> str | None:
     """A binding with errors lacks the fields that failed."""
     return vars(binding).get("accessClass")
 
@@ -57,10 +57,6 @@ class Tree:
     def __init__(self, workspace: Workspace, now: datetime) -> None:
         self.workspace, self.now = workspace, now
         self.compiled = compile_leniently(workspace, now, None)
-        # A credential with errors lacks the fields that failed, and cannot be a row.
-        for org, held in workspace.snapshot.credentials.items():
-            whole = {id: each for id, each in held.items() if vars(each).keys() >= Credential.model_fields.keys()}
-            workspace.snapshot.credentials[org] = whole
         self.environments = workspace.snapshot.settings.environments
         self.errors = [each for each in self.compiled.diagnostics if each.severity is Severity.ERROR]
         self.bindings = [
@@ -81,8 +77,8 @@ class Tree:
     def contents(self, environment: str) -> Contents:
         if environment not in self._contents:
             source = {"commit": self.workspace.head, "preview": True}
-            ((_, payload),) = payloads(self.compiled, [environment], self.now, source)
-            self._contents[environment] = Contents(Manifest.model_validate(from_json(payload)), self.now)
+            (payload,) = payloads(self.compiled, [environment], self.now, source)
+            self._contents[environment] = Contents(Manifest.model_validate(to_jsonable_python(payload)), self.now)
         return self._contents[environment]
 
     def source_of(self, row: BindingRow) -> Written | None:

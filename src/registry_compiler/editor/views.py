@@ -6,8 +6,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from registry_compiler.compiler.check import has_errors
-from registry_compiler.diagnostics import RegistryError, closest
+from registry_compiler.diagnostics import RegistryError, closest, has_errors
 from registry_compiler.editor.answers import Answers
 from registry_compiler.editor.change import BadOrg, Existing, FileEdit, Stale, created, digest
 from registry_compiler.editor.choices import Choices

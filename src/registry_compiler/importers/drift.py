@@ -94,7 +94,7 @@ def _mcp_tools(parsed: Parsed, environments: Sequence[str], *, is_named: bool) -
         here = parsed.tool and parsed.tool.within(environment)
         is_chosen = not environments or environment in environments
         if here and is_chosen and here.value.type.startswith("mcp_") and (is_named or here.value.state != "disabled"):
-            yield environment, here.value
+            yield environment, here.as_model
 
 
 def _server(workspace: Workspace, tool: Tool, environment: str) -> Server:
@@ -104,11 +104,11 @@ def _server(workspace: Workspace, tool: Tool, environment: str) -> Server:
     """
     needs_credential = tool.transport == "hmac" or (tool.config.auth is not None and not tool.config.auth.env)
     if needs_credential or _unfilled(Server(tool)):
-        sound = (parsed for parsed in workspace.snapshot.about(tool.slug) if not parsed.problems)
-        for org, definition in ((parsed.org, each) for parsed in sound for each in parsed.bindings.get(tool.slug, ())):
-            if here := definition.within(environment):
-                credential = workspace.snapshot.credentials.get(org, {}).get(here.value.credentialRef or "")
-                return Server(tool, here.value.parameters, org, credential if needs_credential else None)
+        for each in workspace.snapshot.assignments(tool.slug, environment):
+            if each.binding:
+                held = (one for one in workspace.snapshot.credentials.get(each.org, ()) if one.is_in(environment))
+                credential = next((one for one in held if one.id == each.binding.credentialRef), None)
+                return Server(tool, each.binding.parameters, each.org, credential if needs_credential else None)
     return Server(tool)
 
 
@@ -129,7 +129,7 @@ def _compare(workspace: Workspace, drift: Drift, tool: Tool, entries: list[objec
     if parsed.problems or not (live := parsed.tool and parsed.tool.within(drift.environments[0])):
         drift.error = RegistryError(f"its tools fit in no file: {parsed.problems[0].message}", parsed.problems[0].fix)
     else:
-        drift.changes = compare(tool, live.value)
+        drift.changes = compare(tool, live.as_model)
 
 
 def updates(workspace: Workspace, drifts: Sequence[Drift]) -> list[Outcome]:

@@ -127,7 +127,7 @@ class EnvironmentEditor:
             parsed = parse(path, self._bytes(path, data))
             for environment in environments_of(data):
                 if parsed.tool and not parsed.problems and (placed := parsed.tool.within(environment)):
-                    tools[environment] = placed.value
+                    tools[environment] = placed.as_model
         return tools
 
 

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from registry_compiler.changes.change import Change
 from registry_compiler.changes.tools import compare
-from registry_compiler.compiler.check import check, has_errors
+from registry_compiler.compiler.check import check
 from registry_compiler.compiler.workspace import Workspace
-from registry_compiler.diagnostics import InvalidRegistry, Refused, did_you_mean, listing
+from registry_compiler.diagnostics import InvalidRegistry, Refused, did_you_mean, has_errors, listing
 from registry_compiler.importers.draft import Json, Notes
 from registry_compiler.importers.environment_editor import (
     EnvironmentEditor,

@@ -7,9 +7,9 @@ from pathlib import Path
 from registry_compiler.changes.change import Change
 from registry_compiler.diagnostics import InvalidRegistry, RegistryError, listing, printable
 from registry_compiler.importers.saving import Outcome
+from registry_compiler.report.change_wording import LABELS, label
 from registry_compiler.report.diagnostics import as_text, count
 from registry_compiler.report.plan import change_lines
-from registry_compiler.report.plan_outline import LABELS, label
 
 
 def changes_as_lines(changes: Sequence[Change]) -> list[str]:

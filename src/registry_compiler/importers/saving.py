@@ -9,9 +9,17 @@ from pathlib import Path
 
 from registry_compiler.changes.change import Change
 from registry_compiler.changes.tools import compare
-from registry_compiler.compiler.check import check, has_errors
+from registry_compiler.compiler.check import check
 from registry_compiler.compiler.workspace import Workspace
-from registry_compiler.diagnostics import Diagnostic, InvalidRegistry, Refused, RegistryError, did_you_mean, listing
+from registry_compiler.diagnostics import (
+    Diagnostic,
+    InvalidRegistry,
+    Refused,
+    RegistryError,
+    did_you_mean,
+    has_errors,
+    listing,
+)
 from registry_compiler.files import write_atomically
 from registry_compiler.importers.draft import Draft, Json, ordered
 from registry_compiler.importers.merge import overrides_of
@@ -71,7 +79,7 @@ def chosen_environments(workspace: Workspace, given: Sequence[str], tool: str = 
 
 def tool_in(workspace: Workspace, name: str, environment: str) -> Tool | None:
     sound = (parsed.tool for parsed in files_of(workspace, name) if parsed.tool and not parsed.problems)
-    return next((placed.value for each in sound if (placed := each.within(environment))), None)
+    return next((placed.valid for each in sound if (placed := each.within(environment))), None)
 
 
 def placed(workspace: Workspace, results: Sequence[Draft | Outcome]) -> list[Outcome]:

@@ -1,4 +1,4 @@
-"""What the ledger knows about one slug in one environment. No entry depends on another."""
+"""What the ledger knows about one tool in one environment. No tool's history depends on another's."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,7 +23,7 @@ class Step:
 
 @dataclass(frozen=True)
 class MajorVersion:
-    """One major. `tool` is as last declared, without what the newest row or `previous_versions` lay over it."""
+    """One major. `tool` is as last declared, without what the newest major or `previous_versions` lay over it."""
 
     tool: Tool
     version: tuple[int, int, int]
@@ -40,6 +40,7 @@ class MajorVersion:
     retired: bool = False
     # Disabled straight from active.
     abrupt: bool = False
+    # Its entry in the newest major's `previous_versions`.
     overlay: PreviousVersion | None = None
     # The operations that this major broke, which stop a pin from moving to it.
     broke: tuple[str, ...] = ()
@@ -59,9 +60,9 @@ class MajorVersion:
         return "{}.{}.{}".format(*self.version)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class BindingHistory:
-    """`binding` is None once removed, so that its revisions go on if it returns."""
+    """The revisions of one binding. `binding` is None once removed, so that they go on counting if it returns."""
 
     binding: Binding | None
     revision: int
@@ -70,47 +71,54 @@ class BindingHistory:
 
 @dataclass(frozen=True)
 class ToolHistory:
-    """Rows are oldest first. Grants are keyed by `grant_key`."""
+    """A tool's majors, oldest first, and the bindings that it has ever had, by `binding_key`."""
 
-    rows: tuple[MajorVersion, ...] = ()
-    grants: dict[str, BindingHistory] = field(default_factory=dict)
+    majors: tuple[MajorVersion, ...] = ()
+    bindings: dict[str, BindingHistory] = field(default_factory=dict)
     # No file defines the tool in this environment any more.
     removed: bool = False
 
     @cached_property
     def served_tools(self) -> dict[int, Tool]:
-        """Major → what `served` has worked out, since thousands of bindings may ask for the same row."""
+        """Major → what `served` has worked out, since thousands of bindings may ask for the same one."""
         return {}
 
-    def row(self, major: int) -> MajorVersion | None:
-        return next((row for row in self.rows if row.major == major), None)
+    @property
+    def newest(self) -> MajorVersion:
+        return self.majors[-1]
 
-    def bindings(self) -> dict[str, Binding]:
-        return {key: grant.binding for key, grant in self.grants.items() if grant.binding}
+    def major(self, number: int) -> MajorVersion | None:
+        """Majors are numbered without gaps, from the one that the tool started with."""
+        index = number - self.majors[0].major if self.majors else -1
+        return self.majors[index] if 0 <= index < len(self.majors) else None
+
+    def held(self) -> dict[str, Binding]:
+        """The bindings that exist now."""
+        return {key: each.binding for key, each in self.bindings.items() if each.binding}
 
     def serving(self, binding: Binding) -> MajorVersion | None:
-        """The newest row, or for a pin the latest in which nothing that the binding may call has broken."""
+        """The major that the binding's row names: the newest, or for a pin the last that broke none of `allowedOps`."""
         if binding.major is None:
-            return self.rows[-1] if self.rows else None
-        row, used = self.row(binding.major), binding.constraints.allowedOps
-        if row is None or used is None:
-            return row
-        for later in self.rows:
-            if later.major > binding.major:
-                if not {EVERY_OPERATION, *used}.isdisjoint(later.broke):
-                    break
-                row = later
-        return row
-
-    def majors_of(self, binding: Binding) -> list[MajorVersion]:
-        """The rows that a call through this binding may name, whatever their state."""
-        serving = self.serving(binding)
-        return [row for row in self.rows if serving and (binding.major or 0) <= row.major <= serving.major]
+            return self.newest if self.majors else None
+        serving, used = self.major(binding.major), binding.constraints.allowedOps
+        if serving is None or used is None:
+            return serving
+        while (later := self.major(serving.major + 1)) and {EVERY_OPERATION, *used}.isdisjoint(later.broke):
+            serving = later
+        return serving
 
 
-def grant_key(org: str, access_class: str) -> str:
+def binding_key(org: str, access_class: str) -> str:
     return f"{org}/{access_class}"
+
+
+def binding_keys(org: str) -> tuple[str, str]:
+    return binding_key(org, "read"), binding_key(org, "write")
 
 
 def org_of(key: str) -> str:
     return key.partition("/")[0]
+
+
+def access_class_of(key: str) -> str:
+    return key.partition("/")[2]

@@ -1,22 +1,25 @@
 """The ledger of every environment, and moving it by a snapshot."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from registry_compiler.changes.change import Change
 from registry_compiler.changes.tools import compare
 from registry_compiler.ledger.advance import Compare, advance, expire
-from registry_compiler.ledger.history import Step, ToolHistory, grant_key, org_of
+from registry_compiler.ledger.history import Step, ToolHistory, binding_key, binding_keys, org_of
 from registry_compiler.model.binding import Binding
+from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool
+from registry_compiler.source.assignments import Assignment
+from registry_compiler.source.organisations import Organisations
 from registry_compiler.source.parse import Parsed
 
-NO_ENTRY = ToolHistory()
+NO_HISTORY = ToolHistory()
 
 
 class Ledger(MutableMapping[str, ToolHistory]):
-    """Slug → entry. An entry that came from a release or a cache is read only when it is first used."""
+    """Slug → history. One that came from a release or a cache is read only when it is first used."""
 
     def __init__(self, stored: Mapping[str, Any] | None = None, read: Callable[[Any], ToolHistory] | None = None):
         self.slots: dict[str, Any] = dict(stored or {})
@@ -26,11 +29,11 @@ class Ledger(MutableMapping[str, ToolHistory]):
         slot = self.slots[slug]
         if not isinstance(slot, ToolHistory) and self._read:
             slot = self.slots[slug] = self._read(slot)
-        entry: ToolHistory = slot
-        return entry
+        history: ToolHistory = slot
+        return history
 
-    def __setitem__(self, slug: str, entry: ToolHistory) -> None:
-        self.slots[slug] = entry
+    def __setitem__(self, slug: str, history: ToolHistory) -> None:
+        self.slots[slug] = history
 
     def __delitem__(self, slug: str) -> None:
         del self.slots[slug]
@@ -45,11 +48,30 @@ class Ledger(MutableMapping[str, ToolHistory]):
         return len(self.slots)
 
 
+# Environment → slug → history.
 Ledgers = Mapping[str, Mapping[str, ToolHistory]]
+
+
+class Definitions(Protocol):
+    """What the ledger reads of a tree. A Snapshot is one, and so is a commit while the history is replayed."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def organisations(self) -> Organisations: ...
+
+    def about(self, slug: str) -> Sequence[Parsed]: ...
+
+    def assignments(self, slug: str, environment: str) -> Sequence[Assignment]: ...
 
 
 def slugs_in(ledgers: Ledgers) -> set[str]:
     return {slug for ledger in ledgers.values() for slug in ledger}
+
+
+def history_in(ledgers: Ledgers, environment: str, slug: str) -> ToolHistory:
+    return ledgers.get(environment, {}).get(slug, NO_HISTORY)
 
 
 def comparing_once() -> Compare:
@@ -65,63 +87,80 @@ def comparing_once() -> Compare:
 
 
 def defined_tools(files: Iterable[Parsed], environment: str) -> list[Tool]:
-    return [placed.value for parsed in files if parsed.tool and (placed := parsed.tool.within(environment))]
+    """What the files that have no problems define in an environment."""
+    placed = (parsed.tool.within(environment) for parsed in files if parsed.tool and not parsed.problems)
+    return [each.valid for each in placed if each and each.valid]
 
 
-def step_slug(
-    ledgers: Ledgers, slug: str, files: Collection[Parsed], environments: Collection[str], step: Step
+def is_frozen(files: Sequence[Parsed], environment: str) -> bool:
+    """Whether a tool and its bindings stay as they were, because its file cannot be read or there are two."""
+    tool_files = [parsed for parsed in files if parsed.kind == "tool"]
+    return any(parsed.problems for parsed in tool_files) or len(defined_tools(tool_files, environment)) > 1
+
+
+def step_tool(
+    ledgers: Ledgers, slug: str, tree: Definitions, step: Step, orgs: Collection[str] | None = None
 ) -> dict[str, ToolHistory]:
-    """The entry of one slug in each environment that has one, after a snapshot in which `files` are about it.
+    """The history of one tool in each environment that has one, after one step to `tree`.
 
-    A file that cannot be read is no deletion: its tool, or its organisation's bindings, stay as they were.
+    `orgs` are the organisations whose bindings may have changed, by default all.
     """
+    files, remembered = tree.about(slug), comparing_once()
+    histories = {}
+    for environment in dict.fromkeys([*tree.settings.environments, *ledgers]):
+        history = history_in(ledgers, environment, slug)
+        if environment not in tree.settings.environments:
+            history = advance(history, None, {}, step, closed=True)
+        elif is_frozen(files, environment):
+            history = expire(history, step.at)
+        elif (tools := defined_tools(files, environment)) or history.majors:
+            bindings, keys = _bindings(history, files, tree, tree.assignments(slug, environment), orgs)
+            history = advance(history, tools[0] if tools else None, bindings, step, keys=keys, compare=remembered)
+        if history.majors:
+            histories[environment] = history
+    return histories
+
+
+def _bindings(
+    history: ToolHistory,
+    files: Sequence[Parsed],
+    tree: Definitions,
+    assignments: Sequence[Assignment],
+    orgs: Collection[str] | None,
+) -> tuple[dict[str, Binding], set[str]]:
+    """The bindings in a tree, and the keys of those that it decides.
+
+    What cannot be read is no deletion: a binding that might come from an unreadable file stays as it was.
+    """
+    bindings, own, unknown = {}, set(), set()
+    for each in assignments:
+        key = binding_key(each.org, each.access_class or "")
+        if each.binding is None:
+            unknown.add(key)
+        else:
+            bindings[key] = each.binding
+            if not each.is_granted:
+                own.add(key)
+    before = history.bindings.keys() if orgs is None else {key for org in orgs for key in binding_keys(org)}
+    keys = (before | bindings.keys()) - unknown
     unreadable = [parsed for parsed in files if parsed.problems]
-    frozen = any(parsed.kind == "tool" for parsed in unreadable)
-    held = {parsed.org for parsed in unreadable}
-    remembered = comparing_once()
-    entries = {}
-    for environment in dict.fromkeys([*environments, *ledgers]):
-        entry = ledgers.get(environment, {}).get(slug, NO_ENTRY)
-        if environment not in environments:
-            entry = advance(entry, None, {}, step, closed=True)
-        elif frozen or len(tools := defined_tools(files, environment)) > 1:
-            entry = expire(entry, step.at)
-        elif tools or entry.rows:
-            bindings = _bindings(files, slug, environment, held)
-            if held:
-                bindings |= {key: binding for key, binding in entry.bindings().items() if org_of(key) in held}
-            entry = advance(entry, tools[0] if tools else None, bindings, step, compare=remembered)
-        if entry.rows:
-            entries[environment] = entry
-    return entries
+    if not tree.organisations.is_sound or any(parsed.kind == "grants" for parsed in unreadable):
+        keys &= own
+    unreadable_orgs = {parsed.org for parsed in unreadable}
+    return bindings, {key for key in keys if org_of(key) not in unreadable_orgs} if unreadable else keys
 
 
-def _bindings(files: Iterable[Parsed], slug: str, environment: str, held: Collection[str]) -> dict[str, Binding]:
-    return {
-        grant_key(parsed.org, placed.value.accessClass): placed.value
-        for parsed in files
-        if parsed.org not in held
-        for definition in parsed.bindings.get(slug, ())
-        if (placed := definition.within(environment))
-    }
-
-
-def stepped(
-    ledgers: Ledgers,
-    slugs: Iterable[str],
-    about: Callable[[str], Collection[Parsed]],
-    environments: Collection[str],
-    step: Step,
-) -> dict[str, dict[str, ToolHistory]]:
-    """New ledgers that hold only `slugs`, each moved by one step."""
-    moved: dict[str, dict[str, ToolHistory]] = {environment: {} for environment in (*environments, *ledgers)}
+def stepped(ledgers: Ledgers, slugs: Iterable[str], tree: Definitions, step: Step) -> dict[str, dict[str, ToolHistory]]:
+    """New ledgers that hold only `slugs`, each moved by one step to `tree`."""
+    moved: dict[str, dict[str, ToolHistory]] = {name: {} for name in (*tree.settings.environments, *ledgers)}
     for slug in slugs:
-        for environment, entry in step_slug(ledgers, slug, about(slug), environments, step).items():
-            moved[environment][slug] = entry
+        for environment, history in step_tool(ledgers, slug, tree, step).items():
+            moved[environment][slug] = history
     return moved
 
 
 def expired(ledgers: Ledgers, slugs: Iterable[str], now: datetime) -> dict[str, dict[str, ToolHistory]]:
+    """New ledgers that hold only `slugs`, with the sunsets that have passed by `now` in effect."""
     wanted = list(slugs)
     return {
         environment: {slug: expire(ledger[slug], now) for slug in wanted if slug in ledger}

@@ -1,4 +1,4 @@
-"""A row as it is served: its own contract and wiring, `previous_versions` on top, and the stricter guardrails."""
+"""A major as it is served: its own contract and wiring, `previous_versions` on top, and the stricter guardrails."""
 
 from typing import Any
 
@@ -12,26 +12,33 @@ from registry_compiler.model.wiring import SQL_KEYS, Config
 _ORDERED = ("audit_policy", "network_restrictions", "filesystem_restrictions", "execution_restrictions")
 
 
-def served(row: MajorVersion, entry: ToolHistory) -> Tool:
-    newest = entry.rows[-1]
-    if row is newest:
-        return row.tool
-    if row.major not in entry.served_tools:
-        entry.served_tools[row.major] = rewired(row) if row.retired else _carried(rewired(row), newest.tool)
-    return entry.served_tools[row.major]
+def served(major: MajorVersion, history: ToolHistory) -> Tool:
+    """What callers of a major get. Today's guardrails bind the older majors too."""
+    newest = history.newest
+    if major is newest:
+        return major.tool
+    if major.major not in history.served_tools:
+        history.served_tools[major.major] = rewired(major) if major.retired else _carried(rewired(major), newest.tool)
+    return history.served_tools[major.major]
 
 
-def rewired(row: MajorVersion) -> Tool:
-    wiring = row.overlay.wiring() if row.overlay else {}
+def rewired(major: MajorVersion) -> Tool:
+    """A major's own definition with the wiring that `previous_versions` gives it."""
+    wiring = major.overlay.wiring() if major.overlay else {}
     if "config" in wiring:
-        config = merge(row.tool.config.model_dump(), wiring["config"].model_dump(exclude=set(SQL_KEYS)))
+        config = merge(major.tool.config.model_dump(), wiring["config"].model_dump(exclude=set(SQL_KEYS)))
         wiring["config"] = Config.model_validate(config)
     if "type" in wiring:
-        wiring = {"endpoint" if "command" in wiring else "command" if "endpoint" in wiring else "type": None} | wiring
-    return row.tool.model_copy(update=wiring) if wiring else row.tool
+        # A new type that comes with a command or an endpoint has no use for the other.
+        if "command" in wiring:
+            wiring.setdefault("endpoint", None)
+        elif "endpoint" in wiring:
+            wiring["command"] = None
+    return major.tool.model_copy(update=wiring) if wiring else major.tool
 
 
 def _carried(own: Tool, newest: Tool) -> Tool:
+    """`own` with the stricter of its guardrails and those of `newest`."""
     fields: dict[str, Any] = {name: getattr(own, name).stricter(getattr(newest, name)) for name in _ORDERED}
     for name in ("required_scopes", "disabled_operations"):
         fields[name] = sorted({*getattr(own, name), *getattr(newest, name)})
@@ -58,9 +65,8 @@ def _carried_operation(operation: Operation, own: Tool, today: Operation | None,
     return operation.model_copy(update={"risk_level": risk, "scope": operation.scope or (today and today.scope)})
 
 
-def carried_scopes(operation: Operation, entry: ToolHistory) -> list[str]:
-    """The newest row's scope for an operation, where the operation's one `scope` is taken."""
-    today = entry.rows[-1].tool.operation(operation.name)
+def carried_scopes(operation: Operation, today: Operation | None) -> list[str]:
+    """The newest major's scope for an operation, where the operation's one `scope` is taken."""
     return [today.scope] if today and today.scope and today.scope != operation.scope else []
 
 

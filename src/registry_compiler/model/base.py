@@ -104,6 +104,11 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def short_time(moment: datetime) -> str:
+    """A time for people to read: the date alone when it is midnight in UTC."""
+    return format_time(moment).removesuffix("T00:00:00Z")
+
+
 def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, Any]:
     """`override` laid over `base`: maps merge, anything else replaces."""
     merged = dict(base)
@@ -119,6 +124,8 @@ def _as_set(items: list[Any]) -> list[Any]:
 
 def _one_or_more(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
     """Take a single value as a list of one. Its errors are reported at the value, which has no index in the file."""
+    if value == []:
+        raise invalid("is empty", "list at least one, or delete it")
     if isinstance(value, list):
         return handler(value)
     try:

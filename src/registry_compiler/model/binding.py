@@ -156,6 +156,13 @@ class CredentialFields(Model):
     nango: NangoConnection | None = optional()
     """The Nango connection that holds the secret."""
 
+    @property
+    def place(self) -> str:
+        """Where the secret is found, in words."""
+        if self.nango:
+            return f"the Nango connection {self.nango.connectionId}"
+        return self.env or (f"the file {self.file}" if self.file else "the host application")
+
 
 class Credential(CredentialFields):
     """Where a secret is found, never the secret. If it names no place, the host application resolves it."""

@@ -21,6 +21,8 @@ LabelKey = Annotated[str, Shape(r"^\w[\w./-]{0,127}$", "a label's key", "use up 
 Labels = Mapping[str, str]
 # Label → the values that match.
 LabelSelector = dict[LabelKey, OneOrMore[str]]
+# `except: []` is what is left when the last exception goes.
+Excepted = Annotated[OneOrMore[OrgName], WrapValidator(lambda value, handler: value if value == [] else handler(value))]
 
 EVERYONE: Literal["all"] = "all"
 _LABEL_SELECTOR: TypeAdapter[LabelSelector] = TypeAdapter(LabelSelector, config={"strict": True, "defer_build": True})
@@ -54,7 +56,7 @@ class Grant(Binding):
 
     to: Annotated[Literal["all"] | LabelSelector, WrapValidator(read_selector)]
     """`all`, or labels that must all match. A list stands for any of its values."""
-    excepted: OneOrMore[OrgName] = Field(default=[], alias="except")
+    excepted: Excepted = Field(default=[], alias="except")
     """Organisations that do not get it, although their labels match."""
 
     def selects(self, org: str, labels: Labels) -> bool:

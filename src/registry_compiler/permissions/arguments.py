@@ -6,7 +6,7 @@ Every runtime must agree on these answers, so they come from reading keywords an
 from collections.abc import Iterator
 from typing import Any
 
-from registry_compiler.schema import along, dialect, subschemas
+from registry_compiler.schema import dialect, resolve_local, subschemas
 
 Types = frozenset[str]
 # The way from the arguments to a value within them. None stands for any item of an array.
@@ -75,12 +75,7 @@ class InputSchema:
     def _target(self, node: dict[str, Any]) -> Any:
         """The schema that a node's `$ref` names, or None if it is not followed."""
         reference = node.get("$ref")
-        if not (self._follows_references and isinstance(reference, str) and reference[:2] in ("#", "#/")):
-            return None
-        try:
-            return along(self.root, reference[1:])[-1]
-        except LookupError:
-            return None
+        return resolve_local(self.root, reference) if self._follows_references and isinstance(reference, str) else None
 
     def _in_place(self, start: Any, *, in_doubt_all: bool = False) -> Iterator[dict[str, Any]]:
         """`start` and every schema that can apply to the same value."""

@@ -58,12 +58,18 @@ class Permissions:
         Those that a call gets without naming a major come first, and are not repeated for the major that they are in.
         """
         told = set()
+        for _, permission in self.by_major(org, slug, now):
+            terms = permission.terms
+            identity = terms.served, terms.access_class, terms.since, terms.until
+            if identity not in told:
+                told.add(identity)
+                yield permission
+
+    def by_major(self, org: str, slug: str, now: datetime) -> Iterator[tuple[int | None, Permission]]:
+        """Each permission, now or later, with the major that a call names to get it. None comes first."""
         for major, access in self.likeness(org, slug):
             for terms in access.callable_from(now):
-                identity = terms.served, terms.access_class, terms.since, terms.until
-                if identity not in told:
-                    told.add(identity)
-                    yield self._permission(org, slug, terms, is_default=major is None)
+                yield major, self._permission(org, slug, terms, is_default=major is None)
 
     def everything(self, now: datetime) -> Iterator[Permission]:
         """The permissions of every organisation and tool, now or later."""

@@ -14,7 +14,10 @@ def as_text(diagnostics: Sequence[Diagnostic]) -> str:
 
 def as_json(diagnostics: Sequence[Diagnostic]) -> list[dict[str, Any]]:
     fields = ("rule", "severity", "message", "file", "line", "column", "fix")
-    return [{field: getattr(diagnostic, field) for field in fields} for diagnostic in diagnostics]
+    return [
+        {field: getattr(each, field) for field in fields} | ({"witness": each.witness} if each.witness else {})
+        for each in diagnostics
+    ]
 
 
 def tally(diagnostics: Sequence[Diagnostic]) -> str:

@@ -5,10 +5,12 @@ from itertools import starmap
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from registry_compiler.compiler.plan import Plan
 from registry_compiler.diagnostics import Severity, listing, printable
-from registry_compiler.report import plan_outline as words
+from registry_compiler.plan.result import Plan
+from registry_compiler.report import change_wording as words
 from registry_compiler.report.diagnostics import tally
+from registry_compiler.report.plan_outline import coming_dates, dates_heading, halt_lines, outline, summary
+from registry_compiler.report.plan_permissions import permission_blocks
 
 # GitHub takes 65,536 characters in a comment, and more in a summary.
 MAX_BYTES = 60_000
@@ -47,14 +49,17 @@ def as_markdown(plan: Plan) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"code": code, "inert": inert, "listing": listing}
-    blocks = words.outline(plan)
+    blocks = outline(plan)
     context = {
         "plan": plan,
         "words": words,
-        "summary": tally(plan.diagnostics) if plan.is_refused else words.summary(blocks),
+        "summary": tally(plan.diagnostics) if plan.is_refused else summary(plan, blocks),
         "sections": {name: [(block, line) for block in blocks for line in block.lines(name)] for name in words.LABELS},
         "heads": [(block, head) for block in blocks for head in block.heads.values()],
-        "sunsets": words.folded_sunsets(plan),
+        "permissions": [(block, line) for block in permission_blocks(plan.permissions) for line in block.lines],
+        "dates": coming_dates(plan),
+        "dates_heading": dates_heading(plan),
+        "halts": halt_lines(plan),
         "errors": [each for each in plan.diagnostics if each.severity is Severity.ERROR],
         "warnings": [each for each in plan.diagnostics if each.severity is Severity.WARNING],
     }

@@ -1,27 +1,25 @@
-"""A plan arranged for reading: one block for each subject, environments folded, the most urgent first."""
+"""What the files changed, arranged for reading: one block for each subject, and nothing that the permissions say."""
 
-import json
-import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from registry_compiler.changes.change import Change
-from registry_compiler.compiler.plan import Plan
-from registry_compiler.ledger.impact import INHERITED, Sunset, ToolImpact
+from registry_compiler.diagnostics import listing
+from registry_compiler.model.base import short_time
 from registry_compiler.model.tool import slug_of
+from registry_compiler.plan.bindings import INHERITED
+from registry_compiler.plan.result import BindingImpact, PermissionChange, Plan, SettingImpact, ToolImpact
+from registry_compiler.report.change_wording import LABELS, label
 from registry_compiler.report.diagnostics import count
+from registry_compiler.report.plan_permissions import permission_summary
 
-# Most urgent first, each with the noun that counts it.
-LABELS = {
-    "breaks": "break",
-    "widens": "widening",
-    "narrows": "narrowing",
-    "text": "text change",
-    "changes": "other change",
-}
-CONTEXT = 30
-MAX_QUOTE = 1000
+# Changes to organisations, beyond this many, are counted and not listed.
+LISTED_ORGANISATIONS = 10
+
+# The changes to a tool whose effect on each operation the permissions tell under the same rule.
+_TOLD_BY_PERMISSIONS = ("scope-changed", "risk-changed", "confirmation-changed", "sql-policy-changed")
 
 
 @dataclass
@@ -46,6 +44,7 @@ class Head:
 class Block:
     subject: str
     file: str | None = None
+    owner: str | None = None
     environments: list[str] = field(default_factory=list)
     heads: dict[tuple[str, str], Head] = field(default_factory=dict)
     affected: set[str] = field(default_factory=set)
@@ -53,11 +52,14 @@ class Block:
     _lines: dict[str, Line] = field(default_factory=dict)
 
     def add(self, environment: str, changes: Iterable[Change], callers: dict[str, list[str]] | None = None) -> None:
-        self.environments += [environment] if environment else []
+        if environment and environment not in self.environments:
+            self.environments.append(environment)
         for change in changes:
             line = self._lines.setdefault(repr(change), Line(change))
-            line.environments += [environment] if environment and environment not in line.environments else []
-            line.callers.update((callers or {}).get(change.operation or "", ()) if change.bump == "major" else ())
+            if environment and environment not in line.environments:
+                line.environments.append(environment)
+            if callers and change.bump == "major":
+                line.callers.update(callers.get(change.operation or "", ()))
 
     def lines(self, only: str | None = None) -> list[Line]:
         lines = [line for line in self._lines.values() if only in (None, label(line.change))]
@@ -65,88 +67,145 @@ class Block:
 
     @property
     def urgency(self) -> str:
-        return label(self.lines()[0].change)
+        return label(self.lines()[0].change) if self._lines else "changes"
 
     def where(self, line: Line) -> str:
         """The line's environments, unless they are all of the block's."""
         return "" if line.environments == self.environments else f"{', '.join(line.environments)} only"
 
 
-def label(change: Change) -> str:
-    if change.bump == "major":
-        return "breaks"
-    if change.access:
-        return "widens" if change.access == "widened" else "narrows"
-    return "text" if change.text else "changes"
+@dataclass(frozen=True)
+class ComingDate:
+    """A sunset or an expiry, in all the environments that share it."""
+
+    at: datetime
+    subject: str
+    environment: str
+    effect: str
 
 
 def outline(plan: Plan) -> list[Block]:
-    blocks: dict[tuple[str, str], Block] = {}
-    for setting in plan.settings:
-        blocks.setdefault(("setting", setting.name), Block(setting.name)).add("", setting.changes)
+    """The blocks, most urgent first."""
+    told = _Told(plan.permissions)
+    blocks = [*_setting_blocks(plan.settings), *_tool_blocks(plan, told), *_binding_blocks(plan, told)]
+    return sorted(blocks, key=lambda block: list(LABELS).index(block.urgency))
+
+
+class _Told:
+    """What the permission lines already say."""
+
+    def __init__(self, permissions: Iterable[PermissionChange]) -> None:
+        self._sentences: dict[tuple[str, str, str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        orgs: dict[tuple[str, str, str], dict[int, tuple[str, ...]]] = defaultdict(dict)
+        for each in permissions:
+            where = each.environment, slug_of(each.technical_name)
+            self._sentences[*where, each.change.rule, each.access][each.operation].append(each.change.rest or "")
+            orgs[*where, each.access][id(each.orgs)] = each.orgs
+        self._orgs = {key: set[str]().union(*lists.values()) for key, lists in orgs.items()}
+
+    def of_tool(self, tool: ToolImpact, change: Change) -> bool:
+        if change.rule == INHERITED:
+            return True
+        if change.rule not in _TOLD_BY_PERMISSIONS or change.access is None:
+            return False
+        told = self._sentences.get((tool.environment, slug_of(tool.technical_name), change.rule, change.access), {})
+        if change.operation or change.operations:
+            return told.keys() >= {*change.operations, *filter(None, [change.operation])}
+        # A scope and an SQL change are named at the end of both sentences.
+        ending = change.message.rpartition(" the scope")[2]
+        return any(sentence.endswith(ending) for sentences in told.values() for sentence in sentences)
+
+    def of_binding(self, binding: BindingImpact, change: Change) -> bool:
+        """A change that moves nothing that can be called today, as to a disabled tool, is still shown."""
+        access = change.access or ("narrowed" if change.rule == "expiry-changed" else None)
+        return binding.org in self._orgs.get((binding.environment, binding.toolSlug, access or ""), ())
+
+
+def _setting_blocks(settings: Iterable[SettingImpact]) -> Iterator[Block]:
+    credentials = Block("credentials")
+    for setting in settings:
+        changes = setting.changes
+        if setting.name.startswith("credentials of "):
+            org = setting.name.removeprefix("credentials of ")
+            credentials.add("", (replace(each, message=f"{org}: {each.message}") for each in changes))
+            continue
+        if setting.name == "organisations" and len(changes) > LISTED_ORGANISATIONS:
+            more = Change("", "none", f"and {len(changes) - LISTED_ORGANISATIONS + 1} more, which --format json lists")
+            changes = [*changes[: LISTED_ORGANISATIONS - 1], more]
+        block = Block(setting.name)
+        block.add("", changes)
+        yield block
+    if credentials.lines():
+        yield credentials
+
+
+def _tool_blocks(plan: Plan, told: _Told) -> Iterable[Block]:
+    blocks: dict[str, Block] = {}
     for tool in plan.tools:
         name = tool.technical_name
-        _add_tool(blocks.setdefault(("tool", name), Block(name, plan.files.get((slug_of(name),)))), tool)
+        block = blocks.setdefault(name, Block(name, plan.files.get((slug_of(name),)), tool.owner))
+        block.add(tool.environment, (each for each in tool.changes if not told.of_tool(tool, each)), tool.callers)
+        versions = " -> ".join(dict.fromkeys((tool.old_version or "new", tool.new_version)))
+        states = " -> ".join(dict.fromkeys((tool.old_state or tool.new_state, tool.new_state)))
+        block.heads.setdefault((versions, states), Head(versions, states)).environments.append(tool.environment)
+        block.affected.update(tool.affected_orgs)
+        block.notes |= dict.fromkeys(tool.notes)
+    return blocks.values()
+
+
+def _binding_blocks(plan: Plan, told: _Told) -> Iterator[Block]:
+    """The organisations whose bindings of a tool changed in the same way share a block."""
+    untold: dict[tuple[str, str, str], list[tuple[str, tuple[Change, ...]]]] = defaultdict(list)
     for each in plan.bindings:
-        # The tool's block names everyone who inherits an operation.
-        if changes := [change for change in each.changes if change.rule != INHERITED]:
-            name, file = f"{each.org}: {each.toolSlug} ({each.accessClass})", plan.files.get((each.org, each.toolSlug))
-            blocks.setdefault(("binding", name), Block(name, file)).add(each.environment, changes)
-    return sorted(blocks.values(), key=lambda block: list(LABELS).index(block.urgency))
+        if changes := tuple(
+            change for change in each.changes if change.rule != INHERITED and not told.of_binding(each, change)
+        ):
+            untold[each.toolSlug, each.accessClass, each.org].append((each.environment, changes))
+    holders: dict[tuple[str, str, tuple[tuple[str, tuple[Change, ...]], ...]], list[str]] = defaultdict(list)
+    for (slug, access_class, org), by_environment in untold.items():
+        holders[slug, access_class, tuple(by_environment)].append(org)
+    for (slug, access_class, alike), orgs in holders.items():
+        block = Block(f"{listing(orgs, 3)}: {slug} ({access_class})", binding_file(plan, orgs[0], slug))
+        for environment, changes in alike:
+            block.add(environment, changes)
+        yield block
 
 
-def _add_tool(block: Block, tool: ToolImpact) -> None:
-    block.add(tool.environment, tool.changes, tool.callers)
-    versions = " -> ".join(dict.fromkeys((tool.old_version or "new", tool.new_version)))
-    states = " -> ".join(dict.fromkeys((tool.old_state or tool.new_state, tool.new_state)))
-    block.heads.setdefault((versions, states), Head(versions, states)).environments.append(tool.environment)
-    block.affected.update(tool.affected_orgs)
-    block.notes |= dict.fromkeys(tool.notes)
+def binding_file(plan: Plan, org: str, slug: str) -> str | None:
+    """The file of an organisation's own binding, else of a grant of that tool."""
+    return plan.files.get((org, slug)) or plan.files.get(("", slug))
 
 
-def folded_sunsets(plan: Plan) -> list[Sunset]:
-    folded: dict[str, Sunset] = {}
-    for sunset in plan.sunsets:
-        first = folded.get(key := repr(replace(sunset, environment="")))
-        folded[key] = replace(sunset, environment=f"{first.environment}, {sunset.environment}") if first else sunset
-    return list(folded.values())
-
-
-def summary(blocks: list[Block]) -> str:
-    counts = Counter(label(line.change) for block in blocks for line in block.lines())
-    return ", ".join(count(counts[name], noun) for name, noun in LABELS.items() if counts[name]) or "no changes"
-
-
-def sentence(change: Change) -> str:
-    return cut(f"{change.operation}: {change.message}" if change.operation else change.message)
-
-
-def cut(text: str) -> str:
-    return text if len(text) <= MAX_QUOTE else f"{text[:MAX_QUOTE]}… ({len(text) - MAX_QUOTE} more characters)"
-
-
-def witness(change: Change) -> tuple[str, str] | None:
-    """The witness as JSON, with long runs of one character counted, and the words that follow it."""
-    if not change.witnessed:
-        return None
-    text = json.dumps(change.witness, ensure_ascii=False)
-    text = re.sub(r'"([a-z])\1{40,}"', lambda run: f'"{run[1] * 3}…" ({len(run[0]) - 2} characters)', text)
-    return cut(text), "can now be returned" if change.of_result else "worked before"
-
-
-def wording(change: Change) -> list[tuple[str, str]]:
-    """The old and the new text with a sign each, less most of what they share at either end."""
-    old, new = change.text or ("", "")
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
-    start, end = max(start - CONTEXT, 0), max(end - CONTEXT, 0)
-    return [
-        (sign, cut("…" * bool(start) + text[start : len(text) - end] + "…" * bool(end)))
-        for sign, text in (("-", old), ("+", new))
-        if text
+def coming_dates(plan: Plan) -> list[ComingDate]:
+    dates = [
+        ComingDate(
+            each.sunset_at,
+            f"{each.technical_name} {each.version}",
+            each.environment,
+            f"serves {listing(each.orgs, 20) or 'no binding'}",
+        )
+        for each in plan.sunsets
     ]
+    for each in plan.expiries:
+        effect = f"expires for {listing(each.orgs, 20)}" + (f": {each.reason}" if each.reason else "")
+        dates.append(ComingDate(each.expires, f"{each.technical_name} ({each.accessClass})", each.environment, effect))
+    folded: dict[ComingDate, list[str]] = defaultdict(list)
+    for date in sorted(dates, key=lambda date: date.at):
+        folded[replace(date, environment="")].append(date.environment)
+    return [replace(date, environment=", ".join(environments)) for date, environments in folded.items()]
 
 
-def _shared(first: str, second: str) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
+def dates_heading(plan: Plan) -> str:
+    return "Coming " + " and ".join(name for name in ("sunsets", "expiries") if getattr(plan, name))
+
+
+def halt_lines(plan: Plan) -> list[str]:
+    return [f"{halt}, since {short_time(halt.at)}: {halt.reason}" for halt in plan.halts]
+
+
+def summary(plan: Plan, blocks: list[Block]) -> str:
+    """A plan's first line: breaks, then who gains and loses, then what else the files changed."""
+    counts = Counter(label(line.change) for block in blocks for line in block.lines())
+    parts = {name: count(counts[name], noun) for name, noun in LABELS.items() if counts[name]}
+    breaks = [parts.pop("breaks")] if "breaks" in parts else []
+    return ", ".join([*breaks, *permission_summary(plan.permissions), *parts.values()]) or "no changes"

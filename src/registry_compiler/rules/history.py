@@ -1,128 +1,163 @@
 """Rules that need to know which majors a tool has."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from registry_compiler.diagnostics import Check, Finding, Severity, did_you_mean, listing, rule
-from registry_compiler.ledger.history import ToolHistory
+from registry_compiler.diagnostics import CHECKS, Finding, Rule, Severity, did_you_mean, listing, rule
+from registry_compiler.ledger.history import MajorVersion
 from registry_compiler.ledger.served import rewired, served
-from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import SQL_KEYS
 from registry_compiler.rules import bindings, sql, tools
+from registry_compiler.rules.subjects import BindingDefinition, BindingInHistory, ToolInEnvironment, ToolWithMajors
+from registry_compiler.source.partly_valid import valid_field
 
 
 @rule("unknown-tool", Severity.ERROR)
-def unknown_tool(binding: Binding, missing_in: list[str] | None, suggest: Callable[[str], str]) -> Iterator[Finding]:
+def unknown_tool(subject: BindingDefinition) -> Iterator[Finding]:
     """A binding names a tool that has, or once had, a row in each of the binding's environments."""
-    if missing_in is None:
-        yield Finding(f"no tool has the slug {binding.toolSlug!r}", ("toolSlug",), suggest(binding.toolSlug))
-    for environment in missing_in or ():
-        fix = f"add {environment} to the tool's environment, or take it out here"
-        yield Finding(f"{binding.toolSlug} is not in {environment}", ("environment", environment), fix)
+    tree, slug, definition = subject.tree, subject.slug, subject.definition
+    definitions = tree.snapshot.tools(slug)
+    wanted = [name for name in definition.environments or () if name in tree.environments]
+    undefined = [name for name in wanted if not any(each.within(name) for each in definitions)]
+    if (definitions and not undefined) or not tree.knows_every_tool(slug):
+        return
+    if not valid_field(definition.variants()[0].value, "toolSlug"):
+        return
+    histories = tree.histories(slug)
+    if not (definitions or histories):
+        yield Finding(f"no tool has the slug {slug!r}", ("toolSlug",), tree.suggest_tool(slug))
+        return
+    for environment in undefined:
+        if environment not in histories:
+            fix = f"add {environment} to the tool's environment, or take it out here"
+            yield Finding(f"{slug} is not in {environment}", ("environment", environment), fix)
 
 
 @rule("unknown-major", Severity.ERROR)
-def unknown_major(binding: Binding, entry: ToolHistory, environment: str) -> Iterator[Finding]:
+def unknown_major(subject: BindingInHistory) -> Iterator[Finding]:
     """A pin names a major that the tool has, and `previous_versions` one that a later major has replaced."""
-    if binding.major is not None and entry.row(binding.major) is None:
-        fix = f"use one of {listing(row.major for row in entry.rows)}; each environment counts its own majors"
-        yield Finding(f"{binding.toolSlug} has no major {binding.major} in {environment}", ("major",), fix)
+    binding, history = subject.binding, subject.history
+    if binding.major is not None and history.major(binding.major) is None:
+        fix = f"use one of {listing(each.major for each in history.majors)}; each environment counts its own majors"
+        yield Finding(f"{binding.toolSlug} has no major {binding.major} in {subject.environment}", ("major",), fix)
 
 
 @unknown_major.also
-def unknown_previous_major(tool: Tool, entries: list[ToolHistory]) -> Iterator[Finding]:
-    previous = sorted({row.major for entry in entries for row in entry.rows[:-1]})
-    for major in tool.previous_versions:
+def unknown_previous_major(subject: ToolInEnvironment) -> Iterator[Finding]:
+    if not subject.tool.previous_versions or subject.history is None:
+        return
+    previous = sorted({each.major for history in subject.histories_everywhere for each in history.majors[:-1]})
+    for major in subject.tool.previous_versions:
         if int(major) not in previous:
             fix = f"use one of {listing(previous)}" if previous else "delete it: no break has made a second major"
             yield Finding(f"{major} is not a previous major", ("previous_versions", major), fix, on_key=True)
 
 
-@rule("binding-to-disabled", Severity.WARNING)
-def binding_to_disabled(binding: Binding, entry: ToolHistory) -> Iterator[Finding]:
+@rule("binding-to-disabled", Severity.WARNING, never_an_error=True)
+def binding_to_disabled(subject: BindingInHistory) -> Iterator[Finding]:
     """Every call through the binding is refused. Time alone can bring this about, so it is never an error."""
-    row = entry.serving(binding)
-    if row and row.state == "disabled":
-        why = f"reached its sunset on {row.sunset_at:%Y-%m-%d}" if row.retired else "is disabled"
-        newest = entry.rows[-1]
-        fix = (
-            f"move the pin to {newest.major}"
-            if newest.state != "disabled"
-            else "delete the binding if that is for good"
-        )
-        at = "toolSlug" if binding.major is None else "major"
-        yield Finding(f"major {row.major} of {row.tool.technical_name} {why}", (at,), fix)
+    binding, newest = subject.binding, subject.history.newest
+    major = subject.history.serving(binding)
+    if major is None or major.state != "disabled":
+        return
+    why = f"reached its sunset on {major.sunset_at:%Y-%m-%d}" if major.retired else "is disabled"
+    fix = "delete the binding if that is for good" if newest.state == "disabled" else f"move the pin to {newest.major}"
+    if binding.major is None:
+        yield Finding(f"{major.tool.technical_name} {why}", ("toolSlug",), fix)
+    else:
+        yield Finding(f"major {major.major} of {major.tool.technical_name} {why}", ("major",), fix)
 
 
 @bindings.unknown_operation.also
-def unknown_disabled_operation(tool: Tool, entries: list[ToolHistory]) -> Iterator[Finding]:
-    rows = [row for entry in entries for row in entry.rows]
-    known = {op.name for each in (tool, *(row.tool for row in rows)) for op in each.operations}
-    # A retired row has dropped its operations, but the major that removed one remembers its name.
-    known |= {name for row in rows for name in row.broke}
+def unknown_disabled_operation(subject: ToolInEnvironment) -> Iterator[Finding]:
+    tool = subject.tool
+    own = {operation.name for operation in tool.operations} if tool.disabled_operations else set()
+    if own.issuperset(tool.disabled_operations) or subject.history is None:
+        return
+    known = own | bindings.operations_ever(subject.histories_everywhere)
     for name in tool.disabled_operations:
         if name not in known:
             fix = did_you_mean(name, known, "delete it")
-            yield Finding(f"no major has an operation {name!r}", ("disabled_operations", name), fix)
+            yield Finding(f"no major in any environment has an operation {name!r}", ("disabled_operations", name), fix)
 
 
 @tools.unused_sunset.also
-def sunset_too_late(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
-    row = entry.rows[-1]
-    if row.retired and row.sunset_at and tool.sunset and tool.sunset > row.sunset_at:
-        fix = "to bring it back as the next major, make it active for one release"
-        yield Finding(f"the tool was disabled for good on {row.sunset_at:%Y-%m-%d}", ("sunset",), fix)
+def sunset_too_late(subject: ToolInEnvironment) -> Iterator[Finding]:
+    sunset = subject.tool.sunset
+    if sunset and subject.tree.has_read(subject.tool.slug) and subject.history:
+        newest = subject.history.newest
+        if newest.retired and newest.sunset_at and sunset > newest.sunset_at:
+            fix = "to bring it back as the next major, make it active for one release"
+            yield Finding(f"the tool was disabled for good on {newest.sunset_at:%Y-%m-%d}", ("sunset",), fix)
 
 
-def rewiring(check: Check[[Tool]]) -> Check[[ToolHistory]]:
-    """A tool's rule, applied to the wiring that `previous_versions` gives its live majors."""
-
-    def find(entry: ToolHistory) -> Iterator[Finding]:
-        for row in entry.rows[:-1]:
-            if row.overlay and not row.retired:
-                own = list(check.find(row.tool))
-                for finding in check.find(rewired(row)):
-                    if finding not in own:
-                        yield replace(finding, at=("previous_versions", str(row.major), *finding.at))
-
-    return check.also(find)
+def rewiring_findings(subject: ToolInEnvironment) -> Iterator[tuple[Rule, Finding]]:
+    """The findings of the rules marked `rewired`, on the wiring that `previous_versions` gives to live majors."""
+    history = subject.history if subject.tool.previous_versions else None
+    rewired_majors = [each for each in history.majors[:-1] if each.overlay and not each.retired] if history else []
+    for major in rewired_majors:
+        for check in (each for each in CHECKS[Tool] if each.rewired):
+            own = list(check.find(major.tool))
+            for finding in check.find(rewired(major)):
+                if finding not in own:
+                    yield check.rule, replace(finding, at=("previous_versions", str(major.major), *finding.at))
 
 
 @rule("missing-state-reason", Severity.ERROR)
-def missing_state_reason(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
+def missing_state_reason(subject: ToolInEnvironment) -> Iterator[Finding]:
     """Callers get no migration window, so they and the reviewer are owed the reason."""
-    if tool.state == "disabled" and not (tool.state_reason or "").strip() and entry.rows[-1].abrupt:
+    tool = subject.tool
+    if (
+        tool.state == "disabled"
+        and not (tool.state_reason or "").strip()
+        and subject.history
+        and subject.history.newest.abrupt
+    ):
         fix = "add state_reason, or use state: deprecated to give callers a window"
         yield Finding("the tool goes straight from active to disabled with no reason", ("state",), fix)
 
 
 @rule("previous-version-unreachable", Severity.ERROR)
-def previous_version_unreachable(tool: Tool, entry: ToolHistory) -> Iterator[Finding]:
+def previous_version_unreachable(subject: ToolWithMajors) -> Iterator[Finding]:
     """Today's guardrails bind deprecated majors too, and must leave them able to work until their sunset."""
-    for row in entry.rows[:-1]:
-        if row.state == "disabled":
-            continue
-        old, way_out = served(row, entry), f"previous_versions: {{{row.major}: {{state: disabled}}}}"
-        users = [b for b in entry.bindings().values() if any(each is row for each in entry.majors_of(b))]
-        values = [old.parameter_values(given) for given in ({}, *(binding.parameters for binding in users))]
-        for host in sorted({host for each in values for _, host in tools.hosts(old, each)}):
-            if not old.network_restrictions.permits(host):
-                keep = "keep the host on the list, " if row.tool.network_restrictions.permits(host) else ""
-                fix = f"{keep}give that major an allowed endpoint under previous_versions, or stop it with {way_out}"
-                message = f"{row.number} is still live, but may no longer reach {host}"
-                yield Finding(message, ("network_restrictions", "egress_allowlist"), fix)
-        policy = old.config.sql_policy()
-        for operation in old.operations if policy and row.tool.config.sql_policy() is None else ():
-            today, argument = tool.operation(operation.name), policy.argument if policy else ""
-            if today and argument in sql.arguments_of(today) - sql.arguments_of(operation):
-                message = f"{row.number} is still live, but its {operation.name} has no argument {argument!r} to guard"
-                yield Finding(
-                    message, ("config",), f"add the policy before renaming the argument, or stop it with {way_out}"
-                )
-        if policy and not policy.profiles:
-            message = f"{row.number} is still live, but none of its SQL profiles is left"
-            yield Finding(message, ("config", "allowed_connection_profiles"), f"keep one, or stop it with {way_out}")
+    for major in subject.history.majors[:-1]:
+        if major.state != "disabled":
+            way_out = f"stop it with previous_versions: {{{major.major}: {{state: disabled}}}}"
+            yield from _cut_off_hosts(subject, major, way_out)
+            yield from _unguardable_sql(subject, major, way_out)
+
+
+def _cut_off_hosts(subject: ToolWithMajors, major: MajorVersion, way_out: str) -> Iterator[Finding]:
+    history, old = subject.history, served(major, subject.history)
+    given: list[dict[str, str]] = [{}]
+    for binding in history.held().values() if old.parameters else ():
+        serving = history.serving(binding)
+        if serving and (binding.major or 0) <= major.major <= serving.major:
+            given.append(binding.parameters)
+    for host in sorted({host for each in given for _, host in tools.hosts(old, old.parameter_values(each))}):
+        if not old.network_restrictions.permits(host):
+            keep = "keep the host on the list, " if major.tool.network_restrictions.permits(host) else ""
+            fix = f"{keep}give that major an allowed endpoint under previous_versions, or {way_out}"
+            message = f"{major.number} is still live, but may no longer reach {host}"
+            yield Finding(message, ("network_restrictions", "egress_allowlist"), fix)
+
+
+def _unguardable_sql(subject: ToolWithMajors, major: MajorVersion, way_out: str) -> Iterator[Finding]:
+    old = served(major, subject.history)
+    policy = old.config.sql_policy()
+    if policy is None:
+        return
+    for operation in old.operations if major.tool.config.sql_policy() is None else ():
+        today = subject.tool.operation(operation.name)
+        if today and policy.argument in sql.arguments_of(today) - sql.arguments_of(operation):
+            message = (
+                f"{major.number} is still live, but its {operation.name} has no argument {policy.argument!r} to guard"
+            )
+            yield Finding(message, ("config",), f"add the policy before renaming the argument, or {way_out}")
+    if not policy.profiles:
+        message = f"{major.number} is still live, but none of its SQL profiles is left"
+        yield Finding(message, ("config", "allowed_connection_profiles"), f"keep one, or {way_out}")
 
 
 @rule("guardrail-in-previous-version", Severity.ERROR)

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import to_json
+
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, closest, did_you_mean, rule
 from registry_compiler.model.allowlist import is_loopback
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of, is_url
 from registry_compiler.model.wiring import PLACEHOLDER, Config, fill
+from registry_compiler.rules.schemas import schemas_of
 from registry_compiler.source import secrets
 
 
@@ -108,6 +111,19 @@ def confirmation_off(tool: Tool) -> Iterator[Finding]:
             )
 
 
+@rule("writing-method", Severity.WARNING)
+def writing_method(tool: Tool) -> Iterator[Finding]:
+    """A read binding would allow the request, with no approval and no confirmation."""
+    for index, operation in enumerate(tool.operations):
+        if (
+            operation.http
+            and operation.http.method in ("DELETE", "PUT", "PATCH")
+            and not writes(tool.risk_of(operation))
+        ):
+            message = f"{operation.name} is {tool.risk_of(operation)}, but sends {operation.http.method}"
+            yield Finding(message, ("operations", index, "http", "method"), "raise its risk_level to WRITE or above")
+
+
 @rule("unused-sunset", Severity.WARNING)
 def unused_sunset(tool: Tool) -> Iterator[Finding]:
     """`sunset` counts only while the tool is deprecated."""
@@ -158,6 +174,18 @@ def unknown_parameter(tool: Tool) -> Iterator[Finding]:
             if name not in tool.parameters:
                 fix = did_you_mean(name, tool.parameters, f"declare {name} under parameters")
                 yield Finding(f"the tool has no parameter {name!r}", at, fix)
+
+
+@rule("parameter-in-schema", Severity.WARNING)
+def parameter_in_schema(tool: Tool) -> Iterator[Finding]:
+    """Parameters are filled in `endpoint` and `config` only. In a schema `{params.x}` is plain text."""
+    if b"{params." not in to_json([schema for _, schema in schemas_of(tool)]):
+        return
+    for place, schema in schemas_of(tool):
+        for at, text in _strings(schema, place):
+            if match := PLACEHOLDER.search(text):
+                fix = "to limit an argument for each organisation, use constraints.arguments in its binding or grant"
+                yield Finding(f"nothing fills {match[0]} in a schema", at, fix)
 
 
 @rule("secret-in-file", Severity.ERROR)

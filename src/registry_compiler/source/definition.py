@@ -1,17 +1,22 @@
 """A tool or binding as one file defines it: its environments, and its value in each once overrides apply."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar, cast
 
-from registry_compiler.diagnostics import Check, Diagnostic, Finding, KeyPath, Rule, Severity, closest, rule
+from registry_compiler.diagnostics import Diagnostic, Finding, KeyPath, Rule, Severity, closest
 from registry_compiler.model.base import Model, merge
 from registry_compiler.source.document import Document
-from registry_compiler.source.validation import INVALID_VALUE, MISSING_FIELD, Unknown, validate
+from registry_compiler.source.partly_valid import PartlyValid
+from registry_compiler.source.validation import INVALID_VALUE, MISSING_FIELD, validate
 
 M = TypeVar("M", bound=Model)
-P = ParamSpec("P")
+
+MISSPELT_OVERRIDE = Rule(
+    "misspelt-override",
+    Severity.ERROR,
+    "An entry under a near miss of an operation's name would add an operation, and leave the meant one as it is.",
+)
 
 _FIXED = ("technical_name", "toolSlug", "environment", "overrides")
 
@@ -37,32 +42,56 @@ class Origin:
         return overridden if there > here or there == len(base) else base
 
     def diagnose(self, rule: Rule, finding: Finding) -> Diagnostic:
-        at = self.written_at(finding.at)
-        return self.document.diagnose(rule, Finding(finding.message, at, finding.fix, finding.on_key))
+        return self.document.diagnose(rule, replace(finding, at=self.written_at(finding.at)))
 
     def spelling(self, at: KeyPath) -> str:
         return str(self.document.find(self.written_at(at)).node.value)
 
-    def run(self, check: Check[P], *args: P.args, **kwargs: P.kwargs) -> Iterator[Diagnostic]:
-        with suppress(Unknown):
-            for finding in check.find(*args, **kwargs):
-                yield self.diagnose(check.rule, finding)
+    def finding(self, message: str, at: KeyPath, fix: str, **options: Any) -> "PlacedFinding":
+        """A finding here, for a rule that reads more than one place."""
+        return PlacedFinding(message, at, fix, origin=self, **options)
+
+    def place(self) -> str:
+        """The file and line at which a tool, binding or grant starts."""
+        return f"{self.document.path}:{self.document.line_of(self.at)}"
+
+
+@dataclass(frozen=True)
+class PlacedFinding(Finding):
+    origin: Origin = field(kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Placed(Generic[M]):
-    value: M
+    """A value, and where it was written."""
+
+    value: M | PartlyValid
     origin: Origin
+
+    @property
+    def valid(self) -> M | None:
+        """The value, unless some of its fields failed validation."""
+        return None if isinstance(self.value, PartlyValid) else self.value
+
+    @property
+    def as_model(self) -> M:
+        """The value typed as its model, for a rule, or for a file that is known to have no problems."""
+        return cast(M, self.value)
 
 
 @dataclass(frozen=True, eq=False)
 class Definition(Generic[M]):
-    """`environments` is None for a binding that names none. Those without an override share `base`."""
+    """A tool, binding or grant with its value in each environment. Those without an override share `base`.
+
+    `environments` is None for a binding or grant that names none.
+    """
 
     origin: Origin
     environments: list[str] | None
     base: Placed[M] | None
     overridden: dict[str, Placed[M]] = field(default_factory=dict)
+    # The fields outside `overrides`, as written. Kept only where there are overrides.
+    top_level: dict[str, Any] | None = None
 
     def within(self, environment: str) -> Placed[M] | None:
         if self.environments is not None and environment not in self.environments:
@@ -80,6 +109,7 @@ def place(model: type[M], data: dict[str, Any], origin: Origin, problems: list[D
 
 
 def define(model: type[M], data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> Definition[M]:
+    """Apply each override and validate the results. What is wrong is added to `problems`."""
     fields = {key: value for key, value in data.items() if key not in ("environment", "overrides")}
     environments = _environments(data, origin, problems)
     if environments is None and "technical_name" in model.model_fields:
@@ -90,13 +120,14 @@ def define(model: type[M], data: dict[str, Any], origin: Origin, problems: list[
     overridden = {}
     for environment, override in _overrides(data.get("overrides", {}), origin, problems):
         merged = _apply(fields, override)
-        problems += origin.run(misspelt_operation, fields, override, environment)
+        misspelt = _misspelt_operations(fields, override, environment)
+        problems += (origin.diagnose(MISSPELT_OVERRIDE, finding) for finding in misspelt)
         operations = merged.get("operations")
         names = tuple(str(_name(operation)) for operation in operations) if isinstance(operations, list) else ()
         overridden[environment] = place(model, merged, Origin(origin.document, origin.at, environment, names), problems)
     needs_base = not environments or any(environment not in overridden for environment in environments)
     base = place(model, fields, origin, problems) if needs_base else None
-    return Definition(origin, environments, base, overridden)
+    return Definition(origin, environments, base, overridden, fields if overridden else None)
 
 
 def _environments(data: dict[str, Any], origin: Origin, problems: list[Diagnostic]) -> list[str] | None:
@@ -133,9 +164,7 @@ def _overrides(overrides: Any, origin: Origin, problems: list[Diagnostic]) -> It
         yield environment, {key: value for key, value in override.items() if key not in _FIXED}
 
 
-@rule("misspelt-override", Severity.ERROR)
-def misspelt_operation(fields: dict[str, Any], override: dict[str, Any], environment: str) -> Iterator[Finding]:
-    """An entry under a near miss of an operation's name would add an operation, and leave the meant one as it is."""
+def _misspelt_operations(fields: dict[str, Any], override: dict[str, Any], environment: str) -> Iterator[Finding]:
     if isinstance(fields.get("operations"), list) and isinstance(override.get("operations"), list):
         names = {str(_name(operation)) for operation in fields["operations"]}
         for index, operation in enumerate(override["operations"][:100]):

@@ -95,6 +95,11 @@ class Document:
             items.setdefault(name.upper(), _Child(None, item))
         return items
 
+    def line_of(self, path: KeyPath) -> int:
+        """The line on which the value at a key path starts."""
+        node = self.find(path).node
+        return bisect_right(self._line_starts, node.start_mark.index if node else 0)
+
     def diagnose(self, rule: Rule, finding: Finding) -> Diagnostic:
         """The diagnostic for a finding. It points at the value if that is a written scalar, and else at the key."""
         location = self.find(finding.at)

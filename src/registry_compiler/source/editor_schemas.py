@@ -8,6 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from registry_compiler.model.base import Model, field_docs
 from registry_compiler.model.binding import Binding, Credential
 from registry_compiler.model.manifest import Manifest
+from registry_compiler.model.organisation import Grant, Organisation
+from registry_compiler.model.policy import AccessPolicy
 from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool
 from registry_compiler.schema import subschemas
@@ -20,8 +22,9 @@ _NAMES = {"type": ["string", "array"], "items": {"type": "string"}, "minItems": 
 class _Described(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> Json:
         generated = super().model_schema(schema)
-        for name, field in generated["properties"].items():
-            field["description"] = field_docs(schema["cls"])[name]
+        docs = field_docs(schema["cls"])
+        for name, field in schema["cls"].model_fields.items():
+            generated["properties"][field.alias or name]["description"] = docs[name]
         return generated
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -41,11 +44,15 @@ def source_schemas() -> dict[str, bytes]:
     settings["properties"]["manifest_valid_days"]["type"] = ["integer", "null"]
     tool = _overridable(Tool, "The environments that have this tool.", "technical_name", "environment")
     binding = _overridable(Binding, "Where the binding holds. Default: wherever the tool has a row.", "toolSlug")
+    grant = _overridable(Grant, "Where the grant holds. Default: wherever the tool has a row.", "toolSlug")
     schemas = {
         "settings": settings,
         "tool": tool,
         "binding": _one_or_many(binding),
         "credentials": _one_or_many(_for_files(Credential)),
+        "orgs": _one_or_many(_for_files(Organisation)),
+        "grant": _one_or_many(grant),
+        "policy": _one_or_many(_for_files(AccessPolicy)),
     }
     return {f"{name}.schema.json": _dumped(schema) for name, schema in schemas.items()}
 
@@ -106,7 +113,7 @@ def _overridable(model: type[Model], where: str, identity: str, *also_required: 
 
 def _one_or_many(schema: Json) -> Json:
     name = schema["title"]
-    definitions = schema.pop("$defs")
+    definitions = schema.pop("$defs", {})
     definitions.setdefault(name, schema)
     one = {"$ref": f"#/$defs/{name}"}
     return {"title": name, "if": {"type": "array"}, "then": {"items": one}, "else": one, "$defs": definitions}

@@ -1,14 +1,15 @@
 """Which files make up a registry, and reading them from a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal
 
 from registry_compiler.diagnostics import RegistryError, closest
+from registry_compiler.model.settings import FEATURES
 from registry_compiler.source.reader import MAX_FILE_BYTES
 
-Kind = Literal["settings", "tool", "binding", "credentials", "key", "stray"]
+Kind = Literal["settings", "tool", "binding", "credentials", "orgs", "grants", "policies", "key", "stray"]
 # A path relative to the registry, with `/`, → its bytes, or None for a symlink.
 Files = dict[str, bytes | None]
 
@@ -27,6 +28,9 @@ def kind_of(path: str) -> Kind | None:
         return "settings" if is_data and folder.rpartition(".")[0] == "registry" else None
     if folder == "keys":
         return "key" if rest.endswith(".pub") and "/" not in rest else "stray" if rest.endswith(".pem") else None
+    for feature in FEATURES:
+        if folder == feature:
+            return feature if is_data else None
     if not is_data:
         return "stray" if folder in FOLDERS and path.lower().removesuffix(".txt").endswith(EXTENSIONS) else None
     if folder == "tools":
@@ -42,12 +46,19 @@ def _is_ours(folder: str) -> bool:
     return folder in FOLDERS or closest(folder, FOLDERS, cutoff=0.85) is not None
 
 
-def read_folder(root: Path) -> Files:
+def is_switched_off(path: str, features: Collection[str]) -> bool:
+    """Whether a file is in a folder that registry.yaml does not list under `features`."""
+    folder = path.partition("/")[0]
+    return folder in FEATURES and folder not in features
+
+
+def read_folder(root: Path, unread: list[str] | None = None) -> Files:
+    """The registry's files. Those that nothing reads are added to `unread`, a whole folder as `NAME/`."""
     if not root.is_dir():
         fix = "pass --registry DIR, or start one with `registry-compiler init`"
         raise RegistryError(f"there is no registry at {root}", fix)
     files: Files = {}
-    for path, entry in _walk(str(root), ""):
+    for path, entry in _walk(str(root), "", [] if unread is None else unread):
         if len(files) >= MAX_FILES:
             raise RegistryError(f"{root} holds more than {MAX_FILES:,} files", "check that --registry names a registry")
         if entry.is_symlink():
@@ -60,7 +71,7 @@ def read_folder(root: Path) -> Files:
     return dict(sorted(files.items()))
 
 
-def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(folder: str, prefix: str, unread: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             path = prefix + entry.name
@@ -69,5 +80,11 @@ def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
             if not entry.is_dir():
                 if kind_of(path):
                     yield path, entry
-            elif prefix or _is_ours(entry.name):
-                yield from [(path, entry)] if entry.is_symlink() else _walk(entry.path, f"{path}/")
+                else:
+                    unread.append(path)
+            elif not (prefix or entry.name in FEATURES or _is_ours(entry.name)):
+                unread.append(f"{path}/")
+            elif entry.is_symlink():
+                yield path, entry
+            else:
+                yield from _walk(entry.path, f"{path}/", unread)

@@ -17,15 +17,16 @@ _GUARDED = SQL_KEYS | {
     *("required_scopes", "scope", "risk_level", "requires_human_confirmation", "disabled_operations", "audit_policy"),
     *("network_restrictions", "filesystem_restrictions", "execution_restrictions", "state"),
     *("constraints", "approval", "environment", "environments", "overrides"),
+    *("expires", "credential", "except", "features", "never", "always"),
 }
-# What these hold is the user's own, keys included.
-_OPAQUE = frozenset({"input_schema", "output_schema", "headers", "env"})
+# What these hold is the user's own, keys included. A blank within them is left for validation to judge.
+_OPAQUE = frozenset({"input_schema", "output_schema", "headers", "env", "arguments", "unless", "labels", "to", "orgs"})
 _OPAQUE_IN_HTTP = frozenset({"default_headers", "cookies", "parameters", "fields"})
 _CONFIG_KEYS = frozenset(Config.model_fields)
 
 
 def normalize(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath = (), guarded: bool = False) -> Any:
-    """A copy, since aliases share their values."""
+    """A cleaned copy of a map or list. It must be a copy, since aliases share their values."""
     if type(value) is list:
         return [
             normalize(item, report, (*at, index), guarded) if type(item) is dict else item
@@ -46,7 +47,7 @@ def normalize(value: Any, report: Callable[[Rule, Finding], None], at: KeyPath =
         elif parent == "http" and key in _OPAQUE_IN_HTTP:
             kept[key] = item
         elif type(item) in (dict, list) and (key not in _OPAQUE or parent in ("overrides", "parameters")):
-            kept[key] = normalize(item, report, (*at, key), guarded or key in _GUARDED)
+            kept[key] = normalize(item, report, (*at, key), guarded or (key in _GUARDED and parent != "parameters"))
         else:
             kept[key] = item
     return kept

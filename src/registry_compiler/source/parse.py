@@ -7,6 +7,8 @@ from typing import Any
 
 from registry_compiler.diagnostics import Diagnostic, Finding, RegistryError, Rule, Severity
 from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.organisation import ORG_NAME, Grant, Organisation
+from registry_compiler.model.policy import AccessPolicy
 from registry_compiler.model.settings import Settings
 from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.source.definition import Definition, Origin, Placed, define, place
@@ -20,7 +22,7 @@ SYMLINK = Rule("symlink", Severity.ERROR, "Git stores the link and not its targe
 STRAY_FILE = Rule("stray-file", Severity.ERROR, "A file that looks like part of the registry would be ignored.")
 INVALID_KEY = Rule("invalid-key", Severity.ERROR, "keys/ holds only Ed25519 and ECDSA P-256 public keys in PEM form.")
 
-_ORG = re.compile(r"\w[\w.@-]{0,127}")
+_ORG = re.compile(ORG_NAME)
 _NAME = re.compile(r"[a-z0-9_-]{1,64}")
 _NAME_LINE = re.compile(r"""(?:technical_name|toolSlug)["']?[ \t]*:[ \t]*["']?([a-z0-9_-]{1,64})""")
 _LAYOUT = "use tools/NAME.yaml, bindings/ORG/NAME.yaml or credentials/ORG.yaml"
@@ -28,15 +30,19 @@ _LAYOUT = "use tools/NAME.yaml, bindings/ORG/NAME.yaml or credentials/ORG.yaml"
 
 @dataclass(eq=False)
 class Parsed:
-    """With `problems`, models are partial, and `slugs` is the best guess at which tools the file is about."""
+    """What one file defines. With `problems`, values may be only partly valid, and `slugs` is a best guess."""
 
     path: str
     kind: Kind
     org: str = ""
     problems: list[Diagnostic] = field(default_factory=list)
+    # The tools that the file is about.
     slugs: set[str] = field(default_factory=set)
     tool: Definition[Tool] | None = None
     bindings: dict[str, list[Definition[Binding]]] = field(default_factory=dict)
+    grants: dict[str, list[Definition[Grant]]] = field(default_factory=dict)
+    orgs: list[Placed[Organisation]] = field(default_factory=list)
+    policies: list[Placed[AccessPolicy]] = field(default_factory=list)
     credentials: list[Placed[Credential]] = field(default_factory=list)
     settings: Placed[Settings] | None = None
     key: bytes | None = None
@@ -126,11 +132,24 @@ def _entries(parsed: Parsed, document: Document, data: Any) -> None:
         if not isinstance(entry, dict):
             finding = Finding("this must be a map of fields", (), "write `key: value` lines, with a space after each :")
             parsed.problems.append(origin.diagnose(INVALID_VALUE, finding))
-        elif parsed.kind == "credentials":
-            parsed.credentials.append(place(Credential, _normalize(parsed, origin, entry), origin, parsed.problems))
         else:
-            slug = entry.get("toolSlug", "")
-            slug = origin.spelling(("toolSlug",)) if isinstance(slug, int | float) else str(slug)
-            parsed.slugs.add(slug)
-            definition = define(Binding, _normalize(parsed, origin, entry), origin, parsed.problems)
-            parsed.bindings.setdefault(slug, []).append(definition)
+            _entry(parsed, origin, entry)
+
+
+def _entry(parsed: Parsed, origin: Origin, entry: dict[str, Any]) -> None:
+    """One credential, organisation, policy, binding or grant."""
+    fields = _normalize(parsed, origin, entry)
+    if parsed.kind == "credentials":
+        parsed.credentials.append(place(Credential, fields, origin, parsed.problems))
+    elif parsed.kind == "orgs":
+        parsed.orgs.append(place(Organisation, fields, origin, parsed.problems))
+    elif parsed.kind == "policies":
+        parsed.policies.append(place(AccessPolicy, fields, origin, parsed.problems))
+    else:
+        slug = entry.get("toolSlug", "")
+        slug = origin.spelling(("toolSlug",)) if isinstance(slug, int | float) else str(slug)
+        parsed.slugs.add(slug)
+        if parsed.kind == "grants":
+            parsed.grants.setdefault(slug, []).append(define(Grant, fields, origin, parsed.problems))
+        else:
+            parsed.bindings.setdefault(slug, []).append(define(Binding, fields, origin, parsed.problems))

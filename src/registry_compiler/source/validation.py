@@ -1,18 +1,18 @@
 """Data to a model, with pydantic's errors put in words that name a fix."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, reduce
+import re
+from collections.abc import Callable, Iterator
+from functools import reduce
 from operator import getitem
 from typing import Any, TypeVar, get_args
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from registry_compiler.diagnostics import Finding, KeyPath, Rule, Severity, closest, did_you_mean, listing
 from registry_compiler.model.base import Model, field_docs
-from registry_compiler.model.tool import Operation
+from registry_compiler.source.partly_valid import PartlyValid
 
 M = TypeVar("M", bound=Model)
 
@@ -25,6 +25,12 @@ MAX_PROBLEMS = 500
 
 _TEXT_ERRORS = ("string_type", "invalid")
 _DERIVED = ("id", "version", "created_at", "updated_at", "created_by")
+# A field with such a name is meant to limit something. With x- in front it would pass `check` and limit nothing.
+_RESTRICTION = re.compile(
+    r"(?i)expir|until|valid|ttl|deadline|sunset|limit|max|allow|den[yi]|block|forbid|restrict|only|except|exclu|unless"
+    r"|requir|approv|confirm|scope|quota|rate|budget|condition|constrain|hours|window|schedul|permi|polic|guard|sandbox"
+    r"|timeout|disabl|enabl|revok|(?:white|black)list|cidr|mfa|role|(?:^|[_-])(?:min|when|if|ips?|ends?|cap|not)(?![a-z])"
+)
 _EXPECTED = {
     "string_type": ("text", "put it in quotes"),
     "int_type": ("a whole number", "write digits alone, with no quotes or unit"),
@@ -37,14 +43,10 @@ _EXPECTED = {
 _BOUNDS = {"greater_than_equal": "at least {ge}", "greater_than": "more than {gt}", "less_than_equal": "at most {le}"}
 
 
-class Unknown(Exception):
-    """A field that failed validation was read. The rule that read it has nothing sound to say."""
-
-
 def validate(
     model: type[M], data: dict[str, Any], spelling: Callable[[KeyPath], str]
-) -> tuple[M, list[tuple[Rule, Finding]]]:
-    """With problems, the model holds only the sound fields, so that other rules can still judge those.
+) -> tuple[M | PartlyValid, list[tuple[Rule, Finding]]]:
+    """The model, or what is valid of it together with its problems.
 
     `spelling` gives a value as it was typed, for text that YAML read as a number, such as `1.10`.
     """
@@ -66,7 +68,7 @@ def validate(
     if hidden := errors[MAX_PROBLEMS:]:
         finding = Finding(f"{len(hidden)} more problems are not shown", hidden[0]["loc"], "mend the others first")
         problems.append((INVALID_VALUE, finding))
-    return _partial(model, data, [error["loc"] for error in errors] + misspelt), problems
+    return PartlyValid(model, data, [error["loc"] for error in errors] + misspelt), problems
 
 
 def _is_number(value: object) -> bool:
@@ -93,7 +95,7 @@ def _owner(model: type[Model], at: KeyPath) -> type[Model]:
 
 
 def _field_names(model: type[Model], at: KeyPath) -> list[str]:
-    names = list(_owner(model, at).model_fields)
+    names = [field.alias or name for name, field in _owner(model, at).model_fields.items()]
     return [*names, "environment", "overrides"] if len(at) == 1 and {"toolSlug", "type"} & {*names} else names
 
 
@@ -102,6 +104,8 @@ def _meant(model: type[Model], at: KeyPath) -> str | None:
 
 
 def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
+    if not error["loc"]:
+        return INVALID_VALUE, Finding(f"this {error['ctx']['message']}", (), error["ctx"]["fix"])
     on_key = error["loc"][-1] == "[key]"
     at = error["loc"][:-1] if on_key else error["loc"]
     name = f"an entry of {at[-2]}" if isinstance(at[-1], int) else f"a key of {at[-2]}" if on_key else str(at[-1])
@@ -135,6 +139,8 @@ def _unknown_field(model: type[Model], at: KeyPath) -> tuple[Rule, Finding]:
         fix = f"move it under {home}"
     elif meant := _meant(model, at):
         fix = f"did you mean {meant!r}?"
+    elif _RESTRICTION.search(name):
+        fix = f"nothing would enforce it; use one of these fields, or delete it: {listing(_field_names(model, at), 30)}"
     else:
         fix = "delete it, or start its name with x- if it is your own"
     return UNKNOWN_FIELD, Finding(f"{name!r} is not a field here", at, fix, on_key=True)
@@ -157,37 +163,7 @@ def _wrong_value(error: ErrorDetails, name: str) -> tuple[str, str]:
         bound = _BOUNDS[kind].format(**context)
         return f"must be {bound}", f"use a number that is {bound}"
     if kind == "too_long":
-        return f"has more than {context['max_length']} entries", "shorten the list"
+        return f"has more than {context['max_length']} entries", "take some out"
     if kind == "too_short":
         return "is empty", "list at least one"
     return f"is not valid: {error['msg']}", "correct it"
-
-
-@cache
-def _with_gaps(model: type[M]) -> type[M]:
-    def missing(self: M, name: str) -> Any:
-        raise Unknown if name in model.model_fields else AttributeError(name)
-
-    return type(model.__name__, (model,), {"__getattr__": missing, "__module__": __name__})
-
-
-@cache
-def _adapter(model: type[Model], name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(model.model_fields[name].rebuild_annotation())
-
-
-def _partial(model: type[M], data: dict[str, Any], failed: Sequence[KeyPath]) -> M:
-    broken = {at[0] for at in failed}
-    sound = data.keys() & model.model_fields.keys() - broken
-    fields = {name: _adapter(model, name).validate_python(data[name]) for name in sound}
-    inside = [at[1:] for at in failed if at[0] == "operations"]
-    if inside and "operations" in model.model_fields and all(len(at) > 1 for at in inside):
-        broken.remove("operations")
-        by_index = defaultdict(list)
-        for index, *at in inside:
-            by_index[index].append(tuple(at))
-        fields["operations"] = [_partial(Operation, each, by_index[n]) for n, each in enumerate(data["operations"])]
-    instance: M = _with_gaps(model).model_construct(**fields)
-    for name in broken:
-        instance.__dict__.pop(str(name), None)
-    return instance

@@ -1,0 +1,193 @@
+"""Every subject in a tree, with the place at which its findings stand."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from registry_compiler.ledger.history import ToolHistory
+from registry_compiler.ledger.served import served
+from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.organisation import Organisation
+from registry_compiler.model.policy import AccessPolicy
+from registry_compiler.model.settings import Settings
+from registry_compiler.model.tool import Tool
+from registry_compiler.rules.subjects import (
+    AnyDefinition,
+    BindingDefinition,
+    BindingInHistory,
+    BindingPermissions,
+    GrantInRegistry,
+    HeldBinding,
+    IrregularAssignment,
+    ServedBinding,
+    ToolDefinition,
+    ToolInEnvironment,
+    ToolWithMajors,
+)
+from registry_compiler.rules.tree import CheckedTree, Histories
+from registry_compiler.source.assignments import Assignment
+from registry_compiler.source.definition import Definition, Origin, Placed
+from registry_compiler.source.document import Document
+from registry_compiler.source.partly_valid import InvalidFieldError, valid_field
+
+
+class Subject(NamedTuple):
+    kind: type
+    value: Any
+    origin: Origin
+    orgs: Sequence[str] = ()
+    """For a grant, the organisations that a finding hits."""
+
+
+def _own(value: object, origin: Origin, orgs: Sequence[str] = ()) -> Subject:
+    return Subject(type(value), value, origin, orgs)
+
+
+def registry_subjects(tree: CheckedTree) -> Iterator[Subject]:
+    """The subjects that belong to no one tool."""
+    for parsed in tree.snapshot.files:
+        if parsed.settings:
+            yield Subject(Settings, parsed.settings.value, parsed.settings.origin)
+        yield from (Subject(Credential, each.value, each.origin) for each in parsed.credentials)
+        yield from (Subject(Organisation, each.value, each.origin) for each in parsed.orgs)
+        yield from (Subject(AccessPolicy, each.value, each.origin) for each in parsed.policies)
+        if parsed.tool and not parsed.slugs:
+            yield from _tool_definition(parsed.tool, tree)
+    yield _own(tree, Origin(Document("registry.yaml", b"")))
+
+
+def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[Subject]:
+    """The subjects of one tool. Lazy: those that use history if it has been read come after those that may read it."""
+    defined: dict[str, Placed[Tool]] = {}
+    for definition in tree.snapshot.tools(slug):
+        yield from _tool_definition(definition, tree)
+        for environment in tree.environments:
+            if (placed := definition.within(environment)) and defined.setdefault(environment, placed) is placed:
+                yield _own(ToolInEnvironment(placed.as_model, environment, tree), placed.origin)
+    yield from _BindingSubjects(tree, slug, defined).all()
+    for environment, placed in defined.items() if tree.has_read(slug) else ():
+        history = tree.histories(slug).get(environment)
+        if history and len(history.majors) > 1:
+            yield _own(ToolWithMajors(placed.as_model, history), placed.origin)
+
+
+def _tool_definition(definition: Definition[Tool], tree: CheckedTree) -> Iterator[Subject]:
+    yield _own(AnyDefinition(definition, tree), definition.origin)
+    yield _own(ToolDefinition(definition, tree), definition.origin)
+    yield from (Subject(Tool, placed.value, placed.origin) for placed in definition.variants())
+
+
+class _BindingSubjects:
+    """The subjects that one tool's bindings and grants give. `defined` is the tool in each environment."""
+
+    def __init__(self, tree: CheckedTree, slug: str, defined: dict[str, Placed[Tool]]) -> None:
+        self.tree, self.slug, self.defined = tree, slug, defined
+        self.grants = tree.snapshot.grants(slug)
+        self.definitions: list[Definition[Any]] = [*(each for _, each in tree.snapshot.bindings(slug)), *self.grants]
+        self.selected = {
+            placed: tree.snapshot.organisations.selected_by(placed)
+            for each in self.grants
+            for placed in each.variants()
+        }
+        # A binding in an environment → the major that serves it there, if that is known.
+        self.serving: dict[tuple[Placed[Any], str], Tool] = {}
+
+    def all(self) -> Iterator[Subject]:
+        if not self.definitions:
+            return
+        for definition in self.definitions:
+            yield from self._as_written(definition)
+        if any(
+            valid_field(placed.value, "major") is not None for each in self.definitions for placed in each.variants()
+        ):
+            self.tree.histories(self.slug)
+        histories = self.tree.known_histories(self.slug)
+        homes = [name for name in self.tree.environments if name in self.defined or name in histories]
+        for definition in self.definitions:
+            yield from self._with_tool(definition, homes, histories)
+        judged: set[object] = set()
+        for environment in homes or self.tree.environments:
+            yield from self._as_held(environment, judged)
+            if environment in histories:
+                yield from self._with_permissions(environment, histories[environment], judged)
+
+    def _as_written(self, definition: Definition[Any]) -> Iterator[Subject]:
+        everyone = list(dict.fromkeys(org for placed in definition.variants() for org in self._hit(placed)))
+        yield _own(AnyDefinition(definition, self.tree), definition.origin, everyone)
+        yield _own(BindingDefinition(definition, self.slug, self.tree), definition.origin, everyone)
+        for placed in definition.variants():
+            yield Subject(Binding, placed.value, placed.origin, self._hit(placed))
+            if placed in self.selected and placed.valid:
+                yield _own(GrantInRegistry(placed.valid, self.selected[placed], self.tree), placed.origin)
+
+    def _with_tool(self, definition: Definition[Any], homes: list[str], histories: Histories) -> Iterator[Subject]:
+        alike: dict[tuple[Placed[Any], int], list[str]] = defaultdict(list)
+        for environment in homes:
+            if placed := definition.within(environment):
+                if environment in histories:
+                    subject = BindingInHistory(placed.as_model, histories[environment], environment)
+                    yield _own(subject, placed.origin, self._hit(placed))
+                if tool := self._serving_tool(placed.as_model, environment, histories):
+                    self.serving[placed, environment] = tool
+                    alike[placed, id(tool)].append(environment)
+        for (placed, _), environments in alike.items():
+            tool = self.serving[placed, environments[0]]
+            yield _own(ServedBinding(placed.as_model, tool, environments, self.tree), placed.origin, self._hit(placed))
+
+    def _serving_tool(self, binding: Binding, environment: str, histories: Histories) -> Tool | None:
+        with suppress(InvalidFieldError):
+            if history := histories.get(environment):
+                major = history.serving(binding)
+                return served(major, history) if major and not major.retired else None
+            if binding.major is None:
+                return self.defined[environment].as_model
+        return None
+
+    def _as_held(self, environment: str, judged: set[object]) -> Iterator[Subject]:
+        credentials = self.tree.snapshot.credentials
+        for each in self.tree.snapshot.assignments(self.slug, environment):
+            origin, hit = each.source.origin, [each.org] if each.is_granted else []
+            if each.lacking or each.rival:
+                yield _own(IrregularAssignment(each, environment, self.tree), origin, hit)
+            binding = each.binding or _unfilled(each)
+            tool = self.serving.get((each.source, environment))
+            # Environments differ for an organisation only where its credentials do.
+            where = environment if any(one.environment for one in credentials.get(each.org, ())) else None
+            if binding and (key := (each.org, id(binding), id(tool), where)) not in judged:
+                judged.add(key)
+                yield _own(HeldBinding(each.org, binding, tool, environment, self.tree), origin, hit)
+
+    def _with_permissions(self, environment: str, history: ToolHistory, judged: set[object]) -> Iterator[Subject]:
+        by_org: dict[str, list[Assignment]] = defaultdict(list)
+        for each in self.tree.snapshot.assignments(self.slug, environment):
+            by_org[each.org].append(each)
+        groups: dict[tuple[object, ...], list[list[Assignment]]] = defaultdict(list)
+        for held in by_org.values():
+            if all(each.binding for each in held):
+                tools = [id(self.serving.get((each.source, environment))) for each in held]
+                groups[history.newest.state, *tools, *(each.source for each in held)].append(held)
+        fresh = [members for key, members in groups.items() if key not in judged]
+        judged.update(groups)
+        if not fresh:
+            return
+        firsts = [members[0][0].org for members in fresh]
+        permissions = self.tree.permissions_for(environment, self.slug, history, firsts)
+        for members in fresh:
+            for holders in zip(*members, strict=True):
+                first = holders[0]
+                hit = [each.org for each in holders] if first.is_granted else []
+                assert first.binding is not None
+                yield _own(
+                    BindingPermissions(first.binding, holders, permissions, self.tree.now), first.source.origin, hit
+                )
+
+    def _hit(self, placed: Placed[Any]) -> Sequence[str]:
+        return self.selected.get(placed, ())
+
+
+def _unfilled(assignment: Assignment) -> Binding | None:
+    """An own binding in a file with problems, if it can be judged as written."""
+    written = assignment.source.value
+    is_plain = not valid_field(written, "credential") and "{org." not in str(valid_field(written, "parameters"))
+    return assignment.source.as_model if is_plain and not (assignment.is_granted or assignment.lacking) else None
