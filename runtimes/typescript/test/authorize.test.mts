@@ -137,6 +137,8 @@ test("hostile arguments are judged in linear time", async (t) => {
   }
   const unique = await judging(t, { uniqueItems: true });
   assert.ok((await unique(Array.from({ length: 100_000 }, (_, index) => [index]))).allowed);
+  const containing = await judging(t, { contains: { const: { a: 1 } } });
+  assert.ok(!(await containing(Array(300_000).fill(1))).allowed);
 
   const branch = (kind: string) => ({ properties: { next: { $ref: "#/$defs/node" }, kind: { const: kind } } });
   const chain = await judging(t, { $ref: "#/$defs/node" }, { $defs: { node: { oneOf: ["a", "b", "c"].map(branch) } } });
@@ -144,6 +146,23 @@ test("hostile arguments are judged in linear time", async (t) => {
     depth ? { next: nested(depth - 1, kind), kind: "c" } : { kind };
   assert.ok((await chain(nested(60, "a"))).allowed);
   assert.equal((await chain(nested(60, "d"))).code, "INVALID_ARGUMENTS");
+});
+
+test("a schema may have thousands of properties or alternatives", async (t) => {
+  const numbers = Array.from({ length: 2000 }, (_, index) => index);
+  const properties = Object.fromEntries(numbers.map((index) => [`p${index}`, { const: index }]));
+  const choices = [...numbers, 0].map((index) => ({ const: index }));
+  const cases: [object, unknown, ...unknown[]][] = [
+    [{ properties, additionalProperties: false }, { p7: 7 }, { p7: 8 }, { other: 7 }],
+    [{ anyOf: choices }, 0, -1],
+    [{ oneOf: choices }, 1999, 0, -1],
+    [{ allOf: numbers.map((minimum) => ({ minimum })) }, 1999, 1998],
+  ];
+  for (const [schema, fitting, ...unfitting] of cases) {
+    const decide = await judging(t, schema);
+    assert.ok((await decide(fitting)).allowed);
+    for (const value of unfitting) assert.equal((await decide(value)).code, "INVALID_ARGUMENTS");
+  }
 });
 
 test("what the Python runtime might judge otherwise is refused", async (t) => {

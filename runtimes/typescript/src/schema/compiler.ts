@@ -55,8 +55,6 @@ export class SchemaCompiler implements Engine {
       strict: false,
       messages: false,
       ownProperties,
-      // Makes `contains` read `minContains` and `maxContains`.
-      next: true,
       code: { regExp: Object.assign(regExp, { code: "" }) },
       keywords: [{ keyword: "check", compile: asKeyword }],
     });
@@ -98,7 +96,7 @@ const metaschemas = new Map<Dialect, (schema: Schema) => unknown>();
 
 function fitsMetaschema(schema: Schema, dialect: Dialect): boolean {
   const validate = remembered(metaschemas, dialect, () => {
-    const options = { validateFormats: false, validateSchema: false };
+    const options = { validateFormats: false, validateSchema: false, code: { optimize: false } };
     if (dialect === "2020-12") {
       return new Ajv2020(options).compile({ $ref: "https://json-schema.org/draft/2020-12/schema" });
     }

@@ -24,6 +24,8 @@ export interface Keywords<Part> {
   items?: Part;
   prefixItems?: Part[];
   contains?: Part;
+  minContains?: number;
+  maxContains?: number;
   maxItems?: number;
   unevaluatedItems?: Part | boolean;
   required?: string[];

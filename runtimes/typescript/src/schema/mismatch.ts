@@ -14,8 +14,6 @@ const RULES: Record<string, (details: Record<string, unknown>) => string> = {
   additionalItems: ({ limit }) => `must have at most ${limit} items`,
   additionalProperties: ({ additionalProperty }) => `must not have the property ${shown(additionalProperty)}`,
   const: ({ allowedValue }) => `must be ${shown(allowedValue)}`,
-  contains: () => "lacks an item that it must contain, or has too many",
-  dependencies: ({ missingProperty }) => `must have the property ${shown(missingProperty)}`,
   enum: ({ allowedValues }) => mustBeOneOf(allowedValues as unknown[]),
   exclusiveMaximum: ({ limit }) => `must be less than ${limit}`,
   exclusiveMinimum: ({ limit }) => `must be more than ${limit}`,
@@ -63,7 +61,7 @@ export function describe(mismatch: Mismatch, subject: string): string {
   for (const next of waiting) {
     if ("rule" in next) sentences.add(`${placeOf(next.path) || subject} ${next.rule}`);
     else if (waiting.length < MAX_NESTING) {
-      waiting.push(...next.ways.map((way) => ({ ...way, path: [...next.path, ...way.path] })));
+      waiting.push(...next.ways.slice(0, MAX_WAYS).map((way) => ({ ...way, path: [...next.path, ...way.path] })));
     }
   }
   const ways = [...sentences].slice(0, MAX_WAYS);

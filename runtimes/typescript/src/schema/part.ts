@@ -7,6 +7,7 @@
 
 import { Unreadable } from "../errors.js";
 import { filterKeys, isObject, mapValues, remembered, without } from "../json.js";
+import { combination, contains, properties } from "./applicators.js";
 import { type Check, content, multipleOf, oneOf, uniqueItems } from "./checks.js";
 import {
   COMBINATORS,
@@ -24,6 +25,7 @@ import type { Pattern } from "./pattern.js";
 import { type DynamicScope, References } from "./references.js";
 import { unevaluated } from "./unevaluated.js";
 
+const MAX_WIDTH = 64;
 const AS_WRITTEN = new Set([
   ...["type", "pattern", "required", "not", "properties", "patternProperties", "additionalProperties", "propertyNames"],
   ...[...COMBINATORS, ...LOWER_BOUNDS, ...UPPER_BOUNDS],
@@ -123,18 +125,35 @@ export class Part {
     for (const source of [pattern ?? [], Object.keys(patternProperties)].flat()) engine.pattern(source);
 
     const inner = (part: Schema) => this.child(part).prepare();
-    const plain = filterKeys(keywords, (keyword) => AS_WRITTEN.has(keyword));
+    const [plain, wide] = this.#withoutWideKeywords(filterKeys(keywords, (keyword) => AS_WRITTEN.has(keyword)));
     const rewritten = withProtoProperty(mapped(plain, inner));
-    const others = [...restated(keywords, inner), ...this.#checks().map((check) => ({ check }))];
+    const others = [...restated(keywords, inner), ...[...wide, ...this.#checks()].map((check) => ({ check }))];
     return others.length > 0 ? { ...rewritten, allOf: [...(rewritten.allOf ?? []), ...others] } : rewritten;
+  }
+
+  /** The schema less the keywords that have too many parts for Ajv, and the checks that take their place. */
+  #withoutWideKeywords(schema: SchemaObject): [SchemaObject, Check[]] {
+    const wide = COMBINATORS.filter((keyword) => (schema[keyword]?.length ?? 0) > MAX_WIDTH);
+    const partsUnder = (keyword: (typeof wide)[number]) => (schema[keyword] ?? []).map((part) => this.child(part));
+    const checks = wide.map((keyword) => combination(keyword, partsUnder(keyword)));
+    const narrow = without(schema, ...wide);
+    const declared = Object.entries(schema.properties ?? {});
+    if (declared.length > MAX_WIDTH) {
+      checks.push(properties(new Map(declared.map(([name, part]) => [name, this.child(part)]))));
+      // `additionalProperties` still needs the names.
+      narrow.properties = Object.fromEntries(declared.map(([name]) => [name, true]));
+    }
+    return [narrow, checks];
   }
 
   #checks(): Check[] {
     const { keywords } = this;
+    const { minContains = 1, maxContains = Infinity } = keywords;
     const checks = [
       ...this.targets.map((target) => target.validateOnce),
       typeof keywords.multipleOf === "number" && multipleOf(keywords.multipleOf),
       keywords.uniqueItems === true && uniqueItems,
+      keywords.contains !== undefined && contains(this.child(keywords.contains), minContains, maxContains),
       this.document.dialect === "draft-07" && content(keywords),
       "unevaluatedProperties" in keywords && unevaluated(this, "unevaluatedProperties"),
       "unevaluatedItems" in keywords && unevaluated(this, "unevaluatedItems"),
@@ -166,16 +185,12 @@ function restated(keywords: SchemaObject, inner: (part: Schema) => Schema): Sche
     if (!isSimple) schemas.push({ check: oneOf(values) });
     else schemas.push(values.length === 1 ? { const: values[0] } : { enum: values });
   }
-  const { prefixItems = [], items = true, contains, minContains = 1, maxContains } = keywords;
+  const { prefixItems = [], items = true } = keywords;
   if (prefixItems.length > 0) {
-    // The tuple of draft-07, which is the dialect that Ajv is given. It is satisfied by an empty array.
-    const tuple = { items: prefixItems.map(inner) as unknown as Schema, additionalItems: inner(items) };
-    schemas.push({ if: { maxItems: 0 }, else: tuple });
+    // The tuple of draft-07, which is the dialect that Ajv is given.
+    schemas.push({ items: prefixItems.map(inner) as unknown as Schema, additionalItems: inner(items) });
   } else if (items !== true) {
     schemas.push({ items: inner(items) });
-  }
-  if (contains !== undefined) {
-    schemas.push({ minItems: minContains }, { contains: inner(contains), minContains, maxContains });
   }
   if (keywords.if !== undefined) {
     const { if: test, then = true, else: otherwise = true } = keywords;
