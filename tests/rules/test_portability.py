@@ -5,7 +5,7 @@ import json
 import pytest
 
 from registry_compiler.rules.portable_patterns import why_not_portable
-from support import operation, tool
+from support import binding, operation, tool
 from support.schema_parts import DRAFT_07, TEXT, like, record
 from support.vectors.schemas import PATTERNS
 
@@ -43,6 +43,7 @@ def test_a_pattern_outside_the_dialect(repo, pattern, problem):
     ("schema", "line"),
     [
         (record() | {"patternProperties": {"(?x) a": TEXT}}, "(?x) a:"),
+        (record() | {"if": record(q=like("(?=a)"))}, "pattern:"),
         (record(q=DRAFT_07 | TEXT), "$schema:"),
         (DRAFT_07 | record(q=TEXT | {"contentEncoding": "base32"}), "contentEncoding:"),
         (record(q={"const": 2**53}), "const:"),
@@ -54,10 +55,21 @@ def test_other_parts_of_a_schema(repo, schema, line):
     assert line in (repo.registry / "tools/a.yaml").read_text().splitlines()[warning["line"] - 1]
 
 
+def test_a_pattern_that_is_an_error_draws_no_warning_too(repo):
+    repo.write({"tools/a.yaml": tool(operations=[operation(properties={"q": like("(?=a)")})])})
+    assert repo.run("check").output.endswith("1 error, 0 warnings\n")
+
+
 def test_a_parameter(repo):
     parameters = {"shop": {"pattern": r"\p{Alphabetic}+", "default": "a"}}
     files = {"tools/a.yaml": tool(endpoint="https://api.example.com/{params.shop}", parameters=parameters)}
     assert [each["rule"] for each in warnings(repo, files)] == ["not-portable"]
+
+
+def test_a_condition(repo):
+    limited = binding(constraints={"arguments": {"search": {"q": {"pattern": r"\bacme\b"}}}})
+    files = {"tools/a.yaml": tool(), "bindings/acme/a.yaml": limited}
+    assert [each["rule"] for each in warnings(repo, files)] == ["condition-not-portable"]
 
 
 def test_what_every_runtime_reads_draws_no_warning(repo):

@@ -7,9 +7,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, rule
+from registry_compiler.model.binding import Binding
 from registry_compiler.model.tool import Tool
 from registry_compiler.rules.portable_patterns import why_not_portable
-from registry_compiler.schema import dialect, matcher, subschemas
+from registry_compiler.schema import SchemaError, compile_schema, dialect, matcher, subschemas
 
 _MAX_EXACT_INTEGER = 2**53 - 1
 _OTHER_ENCODINGS = ("base64url", "base32", "base32hex", "base16")
@@ -25,7 +26,17 @@ def tool_not_portable(tool: Tool) -> Iterator[Finding]:
         for side in ("input_schema", "output_schema"):
             yield from unportable_parts(getattr(operation, side), ("operations", index, side))
     for name, parameter in tool.parameters.items():
-        yield from _unportable_pattern(parameter.pattern, ("parameters", name, "pattern"))
+        yield from unportable_parts({"pattern": parameter.pattern}, ("parameters", name))
+
+
+@rule("condition-not-portable", Severity.WARNING)
+def condition_not_portable(binding: Binding) -> Iterator[Finding]:
+    """A condition outside what the manifest's format asks of every runtime works only in the Python one."""
+    places = {("constraints", "arguments"): binding.constraints.arguments or {}, ("approval", "unless"): binding.unless}
+    for at, conditions in places.items():
+        for operation, arguments in conditions.items():
+            for name, schema in arguments.items():
+                yield from unportable_parts(schema, (*at, operation, name))
 
 
 def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
@@ -33,10 +44,10 @@ def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
     if not _WORTH_A_LOOK.search(to_json(schema)):
         return
     for place, node in subschemas(schema, at):
-        yield from _unportable_pattern(node.get("pattern"), (*place, "pattern"))
+        yield from _unportable_pattern(node.get("pattern"), (*place, "pattern"), schema)
         if isinstance(node.get("patternProperties"), dict):
             for pattern in node["patternProperties"]:
-                yield from _unportable_pattern(pattern, (*place, "patternProperties", pattern), on_key=True)
+                yield from _unportable_pattern(pattern, (*place, "patternProperties", pattern), schema, on_key=True)
         if "$schema" in node and dialect(node) != dialect(schema):
             message = f"this part is in another dialect than its schema, {_DENIED}"
             yield Finding(message, (*place, "$schema"), "delete $schema here, and write the part in the root's dialect")
@@ -49,11 +60,26 @@ def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
                 yield Finding(message, (*place, keyword), "have callers pass it as a string")
 
 
-def _unportable_pattern(pattern: object, at: KeyPath, on_key: bool = False) -> Iterator[Finding]:
-    # One that does not compile at all is another rule's error.
-    if isinstance(pattern, str) and matcher(pattern) is not None and (problem := why_not_portable(pattern)):
+def _unportable_pattern(pattern: object, at: KeyPath, schema: Any, on_key: bool = False) -> Iterator[Finding]:
+    """A finding for a pattern of `schema`, unless another rule has an error for it."""
+    if not isinstance(pattern, str):
+        return
+    if matcher(pattern) is not None:
+        problem = why_not_portable(pattern)
+    else:
+        # Python skips a part that has no effect, such as an `if` with no `then`.
+        problem = "syntax that cannot be compiled" if _compiles(schema) else None
+    if problem:
         fix = "keep to the patterns of docs/manifest.md; write a long count as maxLength, and \\b as (^|\\W) or (\\W|$)"
         yield Finding(f"this pattern has {problem}, {_DENIED}", at, fix, on_key)
+
+
+def _compiles(schema: Any) -> bool:
+    try:
+        compile_schema(schema)
+    except SchemaError:
+        return False
+    return True
 
 
 def _holds_large_number(value: Any) -> bool:
