@@ -7,7 +7,7 @@ from registry_compiler.cli.group import Commands
 
 COMMANDS = (
     *("init", "check", "plan", "build", "publish", "keygen", "verify", "log", "explain"),
-    *("halt", "promote", "releases"),
+    *("halt", "rollback", "promote", "releases"),
     *("import", "drift", "export", "serve", "approvals", "audit", "ui"),
 )
 

@@ -24,7 +24,7 @@ def command(tool: str, source: str, target: str, registry: Path, now: datetime) 
     environment changes. It only writes files, for a pull request.
     """
     workspace = open_workspace(registry)
-    from registry_compiler.importers.promoting import promote
+    from registry_compiler.edits.promote import promote
     from registry_compiler.importers.saving import chosen_environments
 
     if chosen_environments(workspace, [source, target]) != [source, target]:

@@ -15,6 +15,7 @@ from registry_compiler.diagnostics import ManifestError, RegistryError, listing
 from registry_compiler.git import releases
 from registry_compiler.git.changes import commits_between
 from registry_compiler.git.repository import Repository
+from registry_compiler.model.manifest import Event, Header
 from registry_compiler.model.release import JournalEntry, SourceCommit
 from registry_compiler.source.secrets import mask_tokens
 
@@ -91,13 +92,16 @@ def summary(payloads: Sequence[Json]) -> str:
     environments: dict[str, list[str]] = defaultdict(list)
     orgs: set[str] = set()
     for payload in payloads:
+        header = Header.model_validate(payload)
         # A break also deprecates the major before, which the newest row then stands for.
-        changed = {row["technical_name"]: row for row in payload["tools"] if _changed_now(row, payload)}
+        changed = {
+            row["technical_name"]: row for row in payload["tools"] if _was_made_by(header, row["meta"]["history"])
+        }
         for name, row in changed.items():
             state = "" if row["state"] == "active" else f" {row['state']}"
             environments[f"{name} {row['version']}{state}"].append(payload["environment"])
-        bindings = (*payload["bindings"], *payload["meta"].get("removed_bindings", ()))
-        orgs |= {row["org"] for row in bindings if _changed_now(row, payload)}
+        removed = payload["meta"].get("removed_bindings", [])
+        orgs |= {row["org"] for row in (*payload["bindings"], *removed) if _was_made_by(header, row["meta"]["history"])}
     tools = [
         change if len(where) == len(payloads) else f"{change} ({listing(where, 3)})"
         for change, where in environments.items()
@@ -106,7 +110,7 @@ def summary(payloads: Sequence[Json]) -> str:
     return "; ".join(filter(None, parts)) or "no tool or binding changed"
 
 
-def _changed_now(row: Json, payload: Json) -> bool:
-    """Whether the release that `payload` belongs to made the row's last event."""
-    event = row["meta"]["history"][-1]
-    return bool(event["at"] == payload["issued_at"] and event.get("commit") == payload["source"]["commit"])
+def _was_made_by(release: Header, history: Sequence[Any]) -> bool:
+    """Whether a release made the last event of a row's history."""
+    event = Event.model_validate(history[-1])
+    return event.at == release.issued_at and event.commit == release.source.commit

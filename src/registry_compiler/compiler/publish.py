@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from pydantic_core import to_jsonable_python
-
 from registry_compiler import signing
 from registry_compiler.compiler import journal
 from registry_compiler.compiler.baseline import Release, find_release
@@ -89,7 +87,7 @@ def _release(publisher: Publisher, compiled: Compiled, before: Predecessor | Non
     source = {"commit": repository.head, "preview": False}
     sequence = last.sequence + 1 if last else 1
     environments = [*record.open, *record.closing]
-    built = to_jsonable_python(list(payloads(compiled, environments, now, source, sequence, record)))
+    built = list(payloads(compiled, environments, now, source, sequence, record))
     story = {"kind": "publish", "summary": journal.summary(built), "hotfix": changes.hotfix_of_head(repository)}
     story |= journal.authorship(repository, _released_until(repository, last, before), repository.head)
     return record_release(publisher, before, built, story)

@@ -73,12 +73,13 @@ def record_release(publisher: Publisher, last: Predecessor | None, payloads: Seq
     """
     envelopes = sign_all(payloads, publisher.signers)
     header = payloads[0]
+    record: ReleaseRecord = header["meta"]["release"]
     digests = {environment: signing.digest(envelope) for environment, envelope in envelopes.items()}
     entry = JournalEntry(
         sequence=header["sequence"],
         at=header["issued_at"],
         commit=header["source"]["commit"],
-        manifests=dict(sorted((header["meta"]["release"]["closed"] | digests).items())),
+        manifests=dict(sorted((record.closed | digests).items())),
         previous=last.link if last else None,
         **story,
     )

@@ -104,7 +104,7 @@ def _reissue(publisher: Publisher, now: datetime, amend: Callable[[StoredRelease
 
 def _release(publisher: Publisher, last: StoredRelease, amendment: Amendment, now: datetime) -> Reissued:
     changed = {"closing": [], "closed": last.closed, "valid_days": _valid_days(last), "halts": amendment.halts}
-    record = last.record.model_copy(update=changed | {"journal": True}).model_dump(mode="json")
+    record = last.record.model_copy(update=changed | {"journal": True})
     header = {
         "sequence": last.header.sequence + 1,
         "issued_at": format_time(now),

@@ -8,14 +8,14 @@ from registry_compiler.changes.tools import compare
 from registry_compiler.compiler.check import check
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import InvalidRegistry, Refused, did_you_mean, has_errors, listing
-from registry_compiler.importers.draft import Json, Notes
-from registry_compiler.importers.environment_editor import (
+from registry_compiler.edits.environment_editor import (
     EnvironmentEditor,
     ResolvedTool,
     ToolFiles,
     environments_of,
     home_of,
 )
+from registry_compiler.importers.draft import Json, Notes
 from registry_compiler.importers.placing import data_of, files_of
 from registry_compiler.importers.saving import tool_in
 from registry_compiler.model.guardrails import RISKS, higher_risk, writes
