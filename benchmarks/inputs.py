@@ -99,6 +99,11 @@ def make_repository(path, tools=1000, bindings=0, environments=("prod",), commit
         {f"tools/tool-{step % tools}.yaml": tool_text(step % tools, environments, step // tools + 1)}
         for step in range(commits - 1)
     ]
+    return commit_all(path, steps)
+
+
+def commit_all(path, steps):
+    """A repository with one commit for each map of files, ten minutes apart. Returns the registry's folder."""
     stream = []
     for index, files in enumerate(steps):
         stream.append(

@@ -1,0 +1,95 @@
+"""Generates registries with many organisations, operations, commits or majors, as real git repositories."""
+
+import json
+
+from inputs import commit_all, tool_text
+
+TOOLS = 10
+
+
+def credential_id(org):
+    return f"00000000-0000-0000-0000-{org:012x}"
+
+
+def shop_tool(number, revision=0):
+    """A tool whose endpoint each organisation fills in."""
+    text = tool_text(number, revision=revision).replace("/v1", "/{params.shop}/v1")
+    return text.replace("operations:", "parameters:\n  shop: {}\noperations:", 1)
+
+
+def terms(tool):
+    return f"toolSlug: tool_{tool}, kind: bespoke, accessClass: read, constraints: {{rateLimitPerHour: 10000}}"
+
+
+def own_files(org):
+    """One organisation's credential, and its bindings of every tool, in one file."""
+    own = f"credentialRef: {credential_id(org)}, parameters: {{shop: shop-{org}}}"
+    return {
+        f"bindings/org{org}/all.yaml": "".join(f"- {{{terms(tool)}, {own}}}\n" for tool in range(TOOLS)),
+        f"credentials/org{org}.yaml": f"- {{id: {credential_id(org)}, integrationType: shop, env: KEY_{org}}}\n",
+    }
+
+
+def common_files():
+    return {"registry.yaml": "environments: [prod]\n"} | {f"tools/tool-{n}.yaml": shop_tool(n) for n in range(TOOLS)}
+
+
+def with_own_bindings(path, orgs):
+    files = common_files()
+    for org in range(orgs):
+        files |= own_files(org)
+    return commit_all(path, [files])
+
+
+def with_grants(path, orgs):
+    """The same rows as `with_own_bindings`, from one grant for each tool."""
+    files = common_files() | {"registry.yaml": "environments: [prod]\nfeatures: [orgs, grants]\n"}
+    filled = 'credential: shop, parameters: {shop: "{org.labels.shop}"}'
+    files["grants/all.yaml"] = "".join(f"- {{to: {{plan: pro}}, {terms(tool)}, {filled}}}\n" for tool in range(TOOLS))
+    files["orgs/all.yaml"] = "".join(
+        f"- {{name: org{n}, labels: {{plan: pro, shop: shop-{n}}}}}\n" for n in range(orgs)
+    )
+    for org in range(orgs):
+        files |= {name: text for name, text in own_files(org).items() if name.startswith("credentials/")}
+    return commit_all(path, [files])
+
+
+def with_onboarding_commits(path, commits):
+    """Every other commit adds an organisation, and the rest reword a tool."""
+    steps = [common_files()]
+    for step in range(1, commits):
+        tool = step // 2 % TOOLS
+        reworded = shop_tool(tool).replace("(wording 0)", f"(wording {step})", 1)
+        steps.append(own_files(step // 2) if step % 2 else {f"tools/tool-{tool}.yaml": reworded})
+    return commit_all(path, steps)
+
+
+def with_majors(path, majors):
+    """Each commit breaks one tool, ten minutes after the last, so that every major is still live."""
+    steps = [common_files() | own_files(0)]
+    steps += [{"tools/tool-0.yaml": f"{shop_tool(0)}breaking_changes: [break {n}]\n"} for n in range(1, majors)]
+    return commit_all(path, steps)
+
+
+def wide_tool(operations, disabled=0):
+    tool = {"technical_name": "tool-0", "visible_name": "Wide", "type": "http_api", "transport": "api"}
+    tool |= {"endpoint": "https://example.com/{params.shop}", "parameters": {"shop": {}}, "environment": "prod"}
+    tool |= {
+        "risk_level": "READ_ONLY",
+        "timeout_ms": 5000,
+        "disabled_operations": [f"op_{n + 1}" for n in range(disabled)],
+    }
+    schemas = ({"type": "object", "properties": {f"q{n}": {"type": "string"}}} for n in range(operations + 1))
+    return json.dumps(
+        tool | {"operations": [{"name": f"op_{n}", "input_schema": each} for n, each in enumerate(schemas)]}
+    )
+
+
+def with_wide_tool(path, before, after):
+    """Fifty organisations, and an uncommitted change from `wide_tool(*before)` to `wide_tool(*after)`."""
+    files = common_files() | {"tools/tool-0.yaml": wide_tool(*before)}
+    for org in range(50):
+        files |= own_files(org)
+    registry = commit_all(path, [files])
+    (registry / "tools/tool-0.yaml").write_text(wide_tool(*after))
+    return registry
