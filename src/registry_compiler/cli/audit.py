@@ -10,15 +10,11 @@ from typing import Any
 import click
 
 from registry_compiler.cli.approvals import decider
-from registry_compiler.cli.options import format_option, time_or_now
+from registry_compiler.cli.options import format_option, optional_time
 from registry_compiler.cli.serve import store_option
 from registry_compiler.diagnostics import printable
 
 _USUAL_LIMIT = 100
-
-
-def _optional_time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime | None:
-    return None if value is None else time_or_now(context, parameter, value)
 
 
 @click.command("audit")
@@ -30,8 +26,8 @@ def _optional_time(context: click.Context, parameter: click.Parameter, value: st
 @click.option("--operation", metavar="NAME", help="Only this operation.")
 @click.option("--code", metavar="CODE", help="Only this outcome, such as OK or MISSING_SCOPE.")
 @click.option("--request", "request_id", metavar="ID", help="Only what belongs to this approval request.")
-@click.option("--since", metavar="TIME", callback=_optional_time, help="Only from this date or RFC 3339 time on.")
-@click.option("--until", metavar="TIME", callback=_optional_time, help="Only before this date or time.")
+@click.option("--since", metavar="TIME", callback=optional_time, help="Only from this date or RFC 3339 time on.")
+@click.option("--until", metavar="TIME", callback=optional_time, help="Only before this date or time.")
 @click.option(
     "--limit",
     type=click.IntRange(min=1),

@@ -24,6 +24,10 @@ def time_or_now(context: click.Context, parameter: click.Parameter, value: str |
         raise click.BadParameter("write it as 2027-01-31, or as 2027-01-31T12:00:00Z") from None
 
 
+def optional_time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime | None:
+    return None if value is None else time_or_now(context, parameter, value)
+
+
 def _given_or_located(context: click.Context, parameter: click.Parameter, value: Path | None) -> Path:
     if value is not None:
         return value
@@ -41,6 +45,12 @@ registry_option = click.option(
 )
 now_option = click.option(
     "--now", metavar="TIME", callback=time_or_now, help="A date or an RFC 3339 time to use instead of the clock."
+)
+calls_option = click.option(
+    "--calls",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Recorded calls, as `audit --format jsonl` or `json` prints them. - is standard input.",
 )
 manifest_option = click.option("--manifest", required=True, metavar="PATH_OR_URL", help="A signed manifest.")
 public_keys_option = click.option(

@@ -1,0 +1,91 @@
+"""`access`: who can call what, now or at a moment in the past."""
+
+import sys
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+import click
+
+from registry_compiler.cli.compiling import open_workspace
+from registry_compiler.cli.options import calls_option, format_option, now_option, optional_time, registry_option
+from registry_compiler.diagnostics import printable
+from registry_compiler.model.guardrails import RISKS, Risk
+
+
+def _labels(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
+    labels = defaultdict(list)
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter("write it as KEY=VALUE, such as plan=free")
+        labels[key.strip()].append(value.strip())
+    return dict(labels)
+
+
+@click.command("access")
+@click.option("--org", "orgs", multiple=True, metavar="O", help="Only this organisation.")
+@click.option("--label", "labels", multiple=True, metavar="K=V", callback=_labels, help="Only those with this label.")
+@click.option("--tool", "tools", multiple=True, metavar="T", help="Only the tool with this technical name or slug.")
+@click.option("--operation", "operations", multiple=True, metavar="OP", help="Only this operation.")
+@click.option(
+    "--risk",
+    type=click.Choice(RISKS, case_sensitive=False),
+    metavar="R",
+    help=f"Only this risk level or above: {', '.join(RISKS)}.",
+)
+@click.option("--env", "environments", multiple=True, metavar="E", help="Only this environment.")
+@click.option("--at", metavar="TIME", callback=optional_time, help="What was released and in force at this time.")
+@click.option("--release", type=int, metavar="N", help="What this release gave when it was made.")
+@calls_option
+@click.option("--unused", is_flag=True, help="Only the permissions that none of --calls used.")
+@format_option("text", "json", "csv")
+@registry_option
+@now_option
+def command(
+    orgs: tuple[str, ...],
+    labels: dict[str, list[str]],
+    tools: tuple[str, ...],
+    operations: tuple[str, ...],
+    risk: Risk | None,
+    environments: tuple[str, ...],
+    at: datetime | None,
+    release: int | None,
+    calls: IO[bytes] | None,
+    unused: bool,
+    form: str,
+    registry: Path,
+    now: datetime,
+) -> None:
+    """List who can call what, and on which terms.
+
+    It reads the working tree, or with --at or --release a past release, which is verified even if it has expired or
+    its key has been retired. A date means 00:00 UTC. Each filter but --risk may be repeated, to accept any of its
+    values.
+    """
+    if at is not None and release is not None:
+        raise click.UsageError("--at and --release each choose a release; give one of them")
+    if unused != (calls is not None):
+        raise click.UsageError("--calls FILE and --unused go together; give both or neither")
+    from registry_compiler.compiler import in_force
+    from registry_compiler.compiler.past_releases import ReleaseHistory
+    from registry_compiler.questions.records import CallLog
+    from registry_compiler.questions.selection import Filters
+    from registry_compiler.report.access_answer import AccessAnswer
+
+    if at is not None:
+        source = in_force.at_moment(ReleaseHistory(registry), at)
+    elif release is not None:
+        source = in_force.in_release(ReleaseHistory(registry), release)
+    else:
+        source = in_force.in_working_tree(open_workspace(registry), now)
+    filters = Filters(environments, orgs, labels, tools, operations, risk)
+    answer = AccessAnswer(source, filters, CallLog(calls, source.registries) if calls else None)
+    answer.write(form, sys.stdout)
+    sys.stdout.flush()
+    # A table has no place for what the other forms say after the list.
+    for line in answer.footer() if form == "csv" else ():
+        click.echo(line, err=True)
+    for warning in answer.warnings:
+        click.echo(printable(f"warning: {warning}"), err=True)
