@@ -8,6 +8,7 @@ from registry_compiler.changes.terms import TermChange
 from registry_compiler.diagnostics import Diagnostic, has_errors
 from registry_compiler.model.guardrails import Risk, writes
 from registry_compiler.model.release import Halt
+from registry_compiler.plan.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,8 @@ class Plan:
 
     base: str = ""
     baseline: str = ""
+    # What is compared with the base, where that is not the working tree.
+    head: str = ""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     permissions: list[PermissionChange] = field(default_factory=list)
     tools: list[ToolImpact] = field(default_factory=list)
@@ -120,6 +123,8 @@ class Plan:
     expiries: list[Expiry] = field(default_factory=list)
     halts: list[Halt] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # What becomes of the recorded calls, if there are any to replay.
+    usage: Usage | None = None
     # A slug, or an organisation and a slug → the file to annotate.
     files: dict[tuple[str, ...], str] = field(default_factory=dict)
 
@@ -128,7 +133,10 @@ class Plan:
         return has_errors(self.diagnostics)
 
     def holds(self, condition: str) -> bool:
-        """Whether it holds what `--fail-on` names: `major`, `widened`, `narrowed` or `write`."""
+        """Whether it holds what `--fail-on` names: `major`, `widened`, `narrowed`, `write` or `used`."""
+        if condition == "used":
+            # By default no arguments are recorded, so a gate that passed in doubt would pass every broken schema.
+            return self.usage is not None and bool(self.usage.refused or self.usage.may_be_hit)
         if condition == "write":
             return any(each.access == "widened" and writes(each.risk_level) for each in self.permissions)
         # A loss that only comes later leaves callers time, as a deprecation does.

@@ -21,6 +21,9 @@ from registry_compiler.report.plan_outline import (
     summary,
 )
 from registry_compiler.report.plan_permissions import PermissionBlock, permission_blocks
+from registry_compiler.report.usage import hit_lines, usage_as_json, usage_heading, usage_lines, usage_notes
+
+ANNOTATED_HITS = 20
 
 _VERBS = {"widened": "widens", "narrowed": "narrows"}
 
@@ -66,14 +69,20 @@ def as_text(plan: Plan) -> str:
             "\n".join(line for block in permission_blocks(plan.permissions) for line in _permission_lines(block))
         )
     parts += ["\n".join(_block_lines(block)) for block in blocks]
+    if plan.usage:
+        parts.append("\n".join(usage_lines(plan.usage)))
     dates = [
         f"{short_time(each.at)[:10]}  {each.subject}  {each.environment}  {each.effect}" for each in coming_dates(plan)
     ]
     for heading, lines in (dates_heading(plan), dates), ("Halts, which this plan takes as lifted", halt_lines(plan)):
         if lines:
             parts.append("\n".join([heading, *(printable(f"  {line}") for line in lines)]))
-    context = [f"base: {plan.base}", f"baseline: {plan.baseline}", *(f"note: {note}" for note in plan.notes)]
+    context = [f"base: {plan.base}", _compared_with(plan), *(f"note: {note}" for note in plan.notes)]
     return "\n\n".join([*parts, "\n".join(map(printable, context))])
+
+
+def _compared_with(plan: Plan) -> str:
+    return f"head: {plan.head}" if plan.head else f"baseline: {plan.baseline}"
 
 
 def change_as_json(change: Change) -> dict[str, Any]:
@@ -104,7 +113,7 @@ def as_json(plan: Plan) -> dict[str, Any]:
     binding = ("org", "toolSlug", "accessClass", "environment", "old_revision", "new_revision")
     return {
         "base": plan.base,
-        "baseline": plan.baseline,
+        **({"head": plan.head} if plan.head else {"baseline": plan.baseline}),
         "notes": plan.notes,
         "diagnostics": diagnostics.as_json(plan.diagnostics),
         "permissions": list(map(_permission_as_json, plan.permissions)),
@@ -114,12 +123,13 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "sunsets": [vars(each) | {"sunset_at": format_time(each.sunset_at)} for each in plan.sunsets],
         "expiries": [vars(each) | {"expires": format_time(each.expires)} for each in plan.expiries],
         "halts": [each.model_dump(mode="json") for each in plan.halts],
+        **(usage_as_json(plan.usage) if plan.usage else {}),
     }
 
 
 def as_annotations(plan: Plan) -> str:
     blocks, edited_tools = outline(plan), {each.technical_name for each in plan.tools}
-    commands = []
+    commands = list(_usage_annotations(plan))
     for permissions in permission_blocks(plan.permissions):
         tool, first = permissions.tools[0], permissions.lines[0]
         file = (
@@ -134,7 +144,15 @@ def as_annotations(plan: Plan) -> str:
     commands += [_annotation("halt", "in force", iter([line]), None) for line in halt_lines(plan)]
     result = diagnostics.tally(plan.diagnostics) if plan.is_refused else f"Plan: {summary(plan, blocks)}"
     lines = annotations.capped([*commands, *annotations.commands(plan.diagnostics)])
-    return "\n".join([*lines, result, f"baseline: {plan.baseline}"])
+    return "\n".join([*lines, result, _compared_with(plan)])
+
+
+def _usage_annotations(plan: Plan) -> Iterator[str]:
+    """One annotation for all the calls, since GitHub shows only the first few."""
+    if usage := plan.usage:
+        level = "warning" if plan.holds("used") else "notice"
+        lines = [*hit_lines(usage, ANNOTATED_HITS), *map(printable, usage_notes(usage))]
+        yield annotations.annotation(level, "\n".join(lines), title=usage_heading(usage))
 
 
 def _annotation(subject: str, urgency: str, lines: Iterator[str], file: str | None) -> str:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from registry_compiler.diagnostics import Severity, listing, printable
 from registry_compiler.plan.result import Plan
 from registry_compiler.report import change_wording as words
+from registry_compiler.report import usage as usage_words
 from registry_compiler.report.diagnostics import tally
 from registry_compiler.report.plan_outline import coming_dates, dates_heading, halt_lines, outline, summary
 from registry_compiler.report.plan_permissions import permission_blocks
@@ -53,6 +54,7 @@ def as_markdown(plan: Plan) -> str:
     context = {
         "plan": plan,
         "words": words,
+        "usage_words": usage_words,
         "summary": tally(plan.diagnostics) if plan.is_refused else summary(plan, blocks),
         "sections": {name: [(block, line) for block in blocks for line in block.lines(name)] for name in words.LABELS},
         "heads": [(block, head) for block in blocks for head in block.heads.values()],

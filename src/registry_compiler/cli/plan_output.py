@@ -1,0 +1,44 @@
+"""What `plan` and `diff` share: their formats, and `--fail-on`."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from registry_compiler.cli.options import F, format_option
+
+if TYPE_CHECKING:
+    from registry_compiler.plan.result import Plan
+
+CONDITIONS = ("major", "widened", "narrowed", "write")
+
+plan_format_option = format_option("text", "markdown", "json", "github")
+
+
+def fail_on_option(*conditions: str) -> Callable[[F], F]:
+    def parse(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[Any]:
+        names = " ".join(values).replace(",", " ").split()
+        return [click.Choice(conditions).convert(name, parameter, context) for name in names]
+
+    explanation = f"Exit 1 if the plan holds any of these: {', '.join(conditions)}. Separate them with commas."
+    return click.option("--fail-on", multiple=True, metavar="LIST", callback=parse, help=explanation)
+
+
+def print_and_exit(plan: "Plan", form: str, fail_on: Sequence[str]) -> NoReturn:
+    click.echo(_rendered(plan, form))
+    if met := [condition for condition in fail_on if plan.holds(condition)]:
+        click.echo(f"error: the plan holds what --fail-on refuses: {', '.join(met)}", err=True)
+    click.get_current_context().exit(1 if met or plan.is_refused else 0)
+
+
+def _rendered(plan: "Plan", form: str) -> str:
+    from registry_compiler.report import plan as report
+
+    if form == "markdown":
+        from registry_compiler.report.plan_markdown import as_markdown
+
+        return as_markdown(plan)
+    if form == "json":
+        return json.dumps(report.as_json(plan), indent=2)
+    return report.as_annotations(plan) if form == "github" else report.as_text(plan)
