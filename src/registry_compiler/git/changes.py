@@ -8,6 +8,7 @@ from registry_compiler.git.repository import Repository
 from registry_compiler.model.release import Hotfix, SourceCommit
 
 _MAX_HOTFIX_FILES = 1000
+_FILE_MODES = ("100644", "100755")
 # With no context lines, a patch keeps its id when other parts of its files have changed.
 _PATCH = ("--patch", "--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--diff-algorithm=myers")
 
@@ -21,6 +22,21 @@ def commits_between(repository: Repository, since: str | None, until: str) -> li
     log = repository.text("log", *options, span, "--", repository.prefix or ".")
     fields = (entry.split("\n", 2) for entry in log.split("\0") if entry)
     return [SourceCommit(id=id, author=author, subject=subject) for id, author, subject in fields]
+
+
+def files_changed(repository: Repository, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The registry's files that a commit changed, as path → blob before and after. Empty if the clone lacks it."""
+    options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--no-relative", "--end-of-options")
+    output = repository.attempt("diff-tree", *options, commit, "--", repository.prefix or ".")[1]
+    fields = output.decode(errors="replace").split("\0")
+    before, after = {}, {}
+    for header, path in zip(fields[::2], fields[1::2], strict=False):
+        old_mode, new_mode, old_blob, new_blob, _ = header.removeprefix(":").split()
+        if old_mode in _FILE_MODES:
+            before[path.removeprefix(repository.prefix)] = old_blob
+        if new_mode in _FILE_MODES:
+            after[path.removeprefix(repository.prefix)] = new_blob
+    return before, after
 
 
 def user(repository: Repository) -> str | None:
