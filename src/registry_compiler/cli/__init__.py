@@ -7,7 +7,7 @@ from registry_compiler.cli.group import Commands
 
 COMMANDS = (
     *("init", "check", "plan", "build", "publish", "keygen", "verify", "log", "explain"),
-    *("halt", "rollback", "promote", "releases", "access"),
+    *("halt", "rollback", "promote", "releases", "access", "diff"),
     *("import", "drift", "export", "serve", "approvals", "audit", "ui"),
 )
 
