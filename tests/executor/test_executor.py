@@ -25,6 +25,7 @@ async def approved(executor, arguments=None, name=CANCEL):
 
 def test_the_public_names():
     assert module.__all__ == ["ApprovalError", "ApprovalRequest", "CallResult", "Executor", "StoreError"]
+    assert all(getattr(module, name).__name__ == name for name in module.__all__) and not hasattr(module, "Pipeline")
 
 
 async def test_a_result_and_a_refusal(site, api, caplog):

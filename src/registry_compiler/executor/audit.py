@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import printable
-from registry_compiler.executor.exchange import STARTED
+from registry_compiler.executor.result import STARTED
 from registry_compiler.executor.store import Store, driver_of
 from registry_compiler.executor.tables import audit
 from registry_compiler.model.base import format_time

@@ -7,15 +7,12 @@ from typing import Any
 from mcp.types import CallToolResult, TextContent
 
 from registry_compiler.adapters.call import Call, OnProgress, Target
-from registry_compiler.executor.result import OK, CallResult
+from registry_compiler.executor.result import OK, STARTED, CallResult
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.sql_policy import SqlPolicy
 from registry_compiler.permissions import Permission
 from registry_compiler.runtime import Decision
 from registry_compiler.runtime.decision import permission_of
-
-# The code of a write that has begun. It stays in the audit log if the process dies before the outcome is known.
-STARTED = "STARTED"
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ from registry_compiler.diagnostics import printable
 from registry_compiler.executor import databases
 from registry_compiler.executor.admission import Admission
 from registry_compiler.executor.audit import Record
-from registry_compiler.executor.exchange import STARTED, Caller, Exchange
+from registry_compiler.executor.exchange import Caller, Exchange
 from registry_compiler.executor.notices import ApprovalWebhook
 from registry_compiler.executor.recorder import Recorder
-from registry_compiler.executor.result import OK
+from registry_compiler.executor.result import OK, STARTED
 from registry_compiler.executor.store import Store, StoreError
 from registry_compiler.executor.telemetry import Telemetry
 from registry_compiler.runtime import Code, Offer, Registry

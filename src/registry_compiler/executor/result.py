@@ -7,6 +7,8 @@ from typing import Any
 from pydantic_core import from_json
 
 OK = "OK"
+# The code of a write that has begun. It stays in the audit log if the process dies before the outcome is known.
+STARTED = "STARTED"
 
 
 @dataclass(frozen=True)
