@@ -49,27 +49,31 @@ def history(tmp_path_factory):
     repo.manifest = Manifest.model_validate(repo.build(now="2026-04-10"))
     for name, now in (("site", "2026-04-11"), ("later", "2026-05-02")):
         result = export(repo.dist / "prod.manifest.json", repo.dist / "dev-key.pub", repo.path / name, now=now)
-        assert result.stdout == f"wrote 12 pages for prod; open {repo.path / name / 'index.html'}\n"
+        assert result.stdout == f"wrote 14 pages for prod; open {repo.path / name / 'index.html'}\n"
     return repo
 
 
 def test_sunsets_say_who_loses_a_tool_and_who_only_might(history):
     page = text(history.path / "site/sunsets.html")
-    assert "2026-05-01 in 20 days orders-api 2.0.0 replaced by 3.0.0 1 pinned acme , moved Ended" in page
-    assert "2026-03-03 39 days ago orders-api 1.0.0 replaced by 3.0.0 1 late" in page
+    assert (
+        "2026-05-01 in 20 days orders-api 2.0.0 replaced by 3.0.0 pinned loses the tool acme , moved Disabled, and"
+        in page
+    )
+    assert re.search("orders-api 1.0.0 Ended on 2026-03-03 .*late", page)
 
 
 def test_a_date_that_passed_after_the_build_counts(history):
     assert "No version has a sunset ahead" in text(history.path / "later/sunsets.html")
-    assert "Every call is refused" in text(history.path / "later/orgs/pinned.html")
+    assert "it can call nothing now" in text(history.path / "later/orgs/pinned.html")
     assert "2026-05-01 2.0.0 Disabled its sunset was reached" in text(history.path / "later/tools/orders_api.html")
 
 
 def test_a_tool_page_shows_what_each_binding_is_used_for(history):
     page = text(history.path / "site/tools/orders_api.html")
-    assert "acme Read search and any reading one added later 3.0.0 No rate limit" in page
-    assert "acme Write an expert approves cancel and any added later 3.0.0 2,000 an hour" in page
-    assert "moved Read search 3.0.0 pinned at 2" in page
+    assert "acme Read search With no list of operations, it also covers reading ones added later" in page
+    assert "acme Write cancel An expert approves With no list of operations, it also covers those added later" in page
+    assert "cancel Only by asking for major 2 An expert approves Until 2026-05-01 3.0.0 2,000 an hour" in page
+    assert "search Only by asking for major 2 Until 2026-05-01 3.0.0 pinned at 2" in page
     assert "why string length at most 100" in page
 
 
@@ -92,6 +96,37 @@ def test_every_link_leads_to_a_file_of_the_site(history):
     for page in (history.path / "site").rglob("*.html"):
         for link in re.findall(r'(?:href|src)="([^"#]+)', page.read_text(encoding="utf-8")):
             assert (page.parent / link).is_file(), (page, link)
+
+
+def test_an_operation_that_only_an_older_major_has_is_in_plain_sight(publish, tmp_path):
+    old = tool_row(operations=[op(), op("delete_all", "DESTRUCTIVE")], state="deprecated", sunset_at=day(9))
+    publish([old, tool_row(version="2.0.0", operations=[op()])], [binding_row(access="write", major=2)])
+    page = text(tmp_path / "site/orgs/acme.html")
+    assert "it can call 2 operations of 1 tool now" in page
+    assert page.index("delete_all Only by asking for major 1 An expert approves Until") < page.index("In other majors")
+    assert "HTTP API Destructive Active" in text(tmp_path / "site/index.html")
+
+
+def test_labels_grants_policies_and_halts_are_shown(publish, tmp_path):
+    never = {"orgs": {"plan": ["free", "trial"]}, "except": ["globex"], "arguments": {"amount": {"minimum": 5}}}
+    halt = {"tool": "orders_api", "operation": "cancel", "reason": "INC-7", "at": day(0)}
+    meta = {
+        "policies": [{"name": "small-refunds", "reason": "Fraud.", "never": never}],
+        "sources": [{"place": "grants/a.yaml:3", "toolSlug": "orders_api", "accessClass": "read", "orgs": ["a", "b"]}],
+        "release": {"halts": [halt, halt | {"environment": "dev", "reason": "Elsewhere"}]},
+    }
+    bindings = [binding_row(org=org, expires=day(9), meta={"reason": "Trial"}) for org in "ab"]
+    row = tool_row(disabled_operations=["cancel"], meta={"owner": "@payments"})
+    publish([row], bindings, orgs=[{"name": "new", "labels": {"plan": "free"}}], meta=meta)
+    assert "new plan: free In prod it can call nothing now" in text(tmp_path / "site/orgs/new.html")
+    page = text(tmp_path / "site/policies.html")
+    assert "Never callable Fraud. Organisations Those whose plan is free or trial, but not globex" in page
+    assert "Arguments amount is at least 5 Halts 1 cancel of orders-api is halted since 2026-01-01: INC-7" in page
+    assert "orders-api Read grants/a.yaml:3 a , b" in page
+    page = text(tmp_path / "site/tools/orders_api.html")
+    for shown in ("Owned by @payments", "cancel Write Halted", "a , b Read search Until 2026-01-10"):
+        assert shown in page
+    assert "Expires 2026-01-10 Reason: Trial From grants/a.yaml:3" in page
 
 
 def test_an_empty_allowlist_differs_from_none(publish, tmp_path):

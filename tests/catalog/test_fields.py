@@ -27,6 +27,15 @@ def lines(schema):
         ({"type": "string", "not": {"const": "x"}}, "string; further conditions in the schema"),
         ({"$ref": "#anchor"}, "any; further conditions in the schema"),
         ({"$ref": "#/properties/x"}, "any"),
+        ({"maximum": 9, "allOf": [{"maximum": 5, "minimum": 1}, {"minimum": 2}]}, "any; at least 2; at most 5"),
+        ({"maxLength": 9, "$ref": "#/properties/x/$defs/a", "$defs": {"a": {"maxLength": 3}}}, "any; length at most 3"),
+        ({"allOf": [{"enum": [1, 2], "type": "number"}, {"enum": [2, 3], "type": "integer"}]}, "integer; one of 2"),
+        ({"pattern": "^a", "allOf": [{"pattern": "b$"}]}, "any; matches ^a; matches b$"),
+        ({"items": {"maximum": 9}, "allOf": [{"items": {"maximum": 5}}]}, "list; each item: at most 5"),
+        ({"items": {"items": {"maximum": 5}}}, "list of list; each item: each item: at most 5"),
+        ({"maxProperties": 2, "propertyNames": {"pattern": "^a"}}, "any; 2 or fewer fields; each name: matches ^a"),
+        ({"type": "object", "additionalProperties": False}, "object; no other fields"),
+        ({"type": "object", "unevaluatedProperties": False}, "object; further conditions in the schema"),
     ],
 )
 def test_a_value_is_put_in_words(schema, expected):
@@ -51,6 +60,16 @@ def test_references_lists_and_maps_are_opened():
         "  option 2: object",
         "    id: integer",
     ]
+
+
+def test_the_fields_of_nested_lists_are_shown():
+    rows = {"items": {"items": {"properties": {"id": {"type": "string"}}}}}
+    assert lines({"properties": {"rows": rows}}) == ["rows: list of list of object", "  id: string"]
+
+
+def test_in_draft_07_a_limit_beside_a_reference_does_not_count():
+    schema = {"properties": {"x": {"$ref": "#/definitions/a", "maximum": 1}}, "definitions": {"a": {"maximum": 5}}}
+    assert lines(schema | {"$schema": "http://json-schema.org/draft-07/schema#"}) == ["x: any; at most 5"]
 
 
 def test_only_a_schema_that_holds_itself_is_said_to_repeat():

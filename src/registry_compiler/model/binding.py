@@ -20,7 +20,7 @@ from registry_compiler.model.base import (
     invalid,
     optional,
 )
-from registry_compiler.model.guardrails import Risk, lower_limit, writes
+from registry_compiler.model.guardrails import lower_limit
 from registry_compiler.model.wiring import SecretFile
 
 AccessClass = Literal["read", "write"]
@@ -107,10 +107,6 @@ class BindingFields(Model):
     """Who approves the calls of a `write` binding. Anything but `expert` needs `write-without-approval` lowered."""
     expires: Time | None = optional()
     """From this time on, runtimes act as if the binding were absent. A date means 00:00 UTC."""
-
-    def covers(self, operation: str, risk: Risk) -> bool:
-        allowed = self.constraints.allowedOps
-        return (self.accessClass == "write" or not writes(risk)) and (allowed is None or operation in allowed)
 
     @property
     def unless(self) -> Conditions:

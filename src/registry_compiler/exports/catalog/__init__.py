@@ -1,1 +1,4 @@
-"""A manifest as web pages: `contents` works out what they say, `pages` renders them, and `folder` writes them."""
+"""A manifest as web pages: `contents` holds what they say, `pages` renders them, and `folder` writes them.
+
+Every statement about access comes from the `permissions` package, through `holdings` and `endings`.
+"""

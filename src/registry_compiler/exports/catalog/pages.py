@@ -8,17 +8,26 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from registry_compiler.exports.catalog import wording
-from registry_compiler.exports.catalog.contents import Contents
+from registry_compiler.exports.catalog.contents import Contents, risks_of
 from registry_compiler.exports.catalog.fields import table_of
 from registry_compiler.exports.catalog.timeline import timeline_of
 from registry_compiler.model.manifest import ToolRow
 
 PACKAGE = "registry_compiler.exports.catalog"
+# The pages in the bar at the top → their labels.
+SECTIONS = {
+    "index.html": "Tools",
+    "orgs.html": "Organisations",
+    "access.html": "Access",
+    "unapproved.html": "Unapproved writes",
+    "sunsets.html": "Sunsets",
+    "policies.html": "Policies",
+}
 
 
 def tool_path(row: ToolRow, newest: ToolRow | None = None) -> str:
     """The tool's page, or that major's own when `newest` is another."""
-    major = "" if newest is None or newest is row else f".v{row.major}"
+    major = "" if newest is None or newest.major == row.major else f".v{row.major}"
     return f"tools/{wording.file_name(row.slug)}{major}.html"
 
 
@@ -27,6 +36,7 @@ def org_path(org: str) -> str:
 
 
 def assets(package: str = PACKAGE) -> dict[str, bytes]:
+    """A package's style sheets, scripts and images, by their paths in the site."""
     return {f"assets/{file.name}": file.read_bytes() for file in (files(package) / "assets").iterdir()}
 
 
@@ -50,6 +60,10 @@ def templates(*packages: str) -> Environment:
         "org_path": org_path,
         "table_of": table_of,
         "timeline_of": timeline_of,
+        "risks_of": risks_of,
+        "search_words": wording.search_words,
+        "policy_facts": wording.policy_facts,
+        "SECTIONS": SECTIONS,
         "TYPES": wording.TYPES,
         "RISKS": wording.RISKS,
     }
@@ -60,11 +74,10 @@ class Pages:
     """With `editor`, pages link to its form, and include `toolbar.html` and `errors.html` from `packages`."""
 
     def __init__(self, contents: Contents, editor: object = None, *packages: str) -> None:
+        self.contents = contents
         self._templates = templates(*packages)
         self._shared = {"contents": contents, "manifest": contents.manifest, "now": contents.now, "editor": editor}
-        self.paths: dict[str, Callable[[str], str]] = {
-            name: partial(self.render, name) for name in ("index.html", "orgs.html", "access.html", "sunsets.html")
-        }
+        self.paths: dict[str, Callable[[str], str]] = {name: partial(self.render, name) for name in SECTIONS}
         for tool in contents.tools.values():
             for row in tool.rows:
                 self.paths[tool_path(row, tool.newest)] = partial(self.render, "tool.html", tool=tool, row=row)

@@ -9,6 +9,8 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from registry_compiler.diagnostics import printable
+from registry_compiler.model.manifest import ToolRow
+from registry_compiler.permissions import Condition
 
 TYPES = {
     "mcp_http": "MCP over HTTP",
@@ -81,3 +83,36 @@ def excerpt(text: str) -> str:
 
 def pretty(value: Any) -> str:
     return to_json(value, indent=2).decode()
+
+
+def search_words(rows: list[ToolRow]) -> str:
+    """Each word by which a tool can be found, once."""
+    texts = [rows[-1].description, rows[-1].type, rows[-1].meta.get("owner", "")]
+    for row in rows:
+        for operation in row.operations:
+            texts += [operation.name, operation.wire_name, operation.description, operation.risk_level]
+    return " ".join(dict.fromkeys(" ".join(texts).split()))
+
+
+def policy_facts(selector: dict[str, Any]) -> dict[str, str]:
+    """The `never` or `always` of a policy, as a label and a phrase for each thing that it selects by."""
+
+    def any_of(names: str | list[str]) -> str:
+        return names if isinstance(names, str) else " or ".join(names)
+
+    orgs = selector.get("orgs", "all")
+    if isinstance(orgs, dict):
+        who = "Those whose " + " and ".join(f"{key} is {any_of(values)}" for key, values in orgs.items())
+    else:
+        who = "All" if orgs == "all" else ", ".join(orgs)
+    facts = {"Organisations": who + (f", but not {any_of(selector['except'])}" if selector.get("except") else "")}
+    for key in ("environment", "tool", "operation"):
+        if selector.get(key):
+            facts[key.capitalize()] = any_of(selector[key])
+    if selector.get("risk"):
+        facts["Risk"] = f"{RISKS.get(selector['risk'], selector['risk'])} or above"
+    if selector.get("approval"):
+        facts["Approval"] = "Calls that need no expert"
+    if selector.get("arguments"):
+        facts["Arguments"] = str(Condition(selector["arguments"]))
+    return facts

@@ -3,9 +3,11 @@
 const ROWS = 50;
 const COLUMNS = 30;
 
+const textOf = (header) => fold(`${header.textContent} ${header.firstElementChild.title}`);
+
 function readGrid(table) {
   const [corner, ...headers] = table.tHead.rows[0].cells;
-  const orgs = headers.map((header) => ({ header, text: fold(header.textContent) }));
+  const orgs = headers.map((header) => ({ header, text: textOf(header) }));
   const tools = [...table.tBodies[0].rows].map((row) => {
     const [header, ...rest] = row.cells;
     const cells = new Map();
@@ -14,25 +16,30 @@ function readGrid(table) {
       if (cell.firstElementChild) cells.set(orgs[column], cell);
       column += cell.colSpan;
     }
-    return { header, cells, text: fold(`${header.textContent} ${header.firstElementChild.title}`) };
+    return { header, cells, text: textOf(header) };
   });
   return { corner, orgs, tools };
 }
 
-// Returns a function from all the items to those on the current page.
-function pager(noun, size, redraw) {
+// Returns a function from all the items to those on the current page, whose number is a hidden field of the form.
+function pager(form, noun, size, onTurn) {
   const box = document.getElementById(`${noun}-pager`);
   const [tally, previous, next] = box.children;
-  let start = 0;
-  for (const [button, step] of [[previous, -size], [next, size]]) {
+  const field = form.elements[`${noun}-page`];
+  let page = 1;
+  for (const [button, step] of [[previous, -1], [next, 1]]) {
     button.addEventListener("click", () => {
       if (button.ariaDisabled === "true") return;
-      start += step;
-      redraw();
+      field.value = page + step > 1 ? page + step : "";
+      form.dispatchEvent(new Event("input"));
+      onTurn();
     });
   }
-  return (items, restart) => {
-    if (restart) start = 0;
+  // A change of the filters starts at the first page again.
+  form.addEventListener("input", (event) => event.target === form || (field.value = ""));
+  return (items) => {
+    page = Math.max(1, Math.min(parseInt(field.value) || 1, Math.ceil(items.length / size)));
+    const start = (page - 1) * size;
     const end = Math.min(start + size, items.length);
     box.hidden = items.length <= size;
     tally.value = `${start + 1}–${end} of ${items.length.toLocaleString("en")} ${noun}`;
@@ -48,42 +55,50 @@ function rowOf(cells) {
   return row;
 }
 
+// A copy of a cell with only the marks of one kind, or with all of them.
+function cellOf(cell, only) {
+  const copy = document.createElement("td");
+  for (const mark of cell?.children ?? []) {
+    if (!only || mark.classList.contains(only)) copy.append(mark.cloneNode(true));
+  }
+  return copy;
+}
+
 function showGrid(table) {
   const { corner, orgs, tools } = readGrid(table);
-  const pageOfTools = pager("tools", ROWS, () => draw(false, true));
-  const pageOfOrgs = pager("organisations", COLUMNS, () => draw(false, false));
-  let found = [];
-  let wanted = [];
+  const form = document.getElementById("grid-filters");
+  const frame = table.parentElement;
+  const pageOfTools = pager(form, "tools", ROWS, () => (frame.scrollTop = 0));
+  const pageOfOrgs = pager(form, "organisations", COLUMNS, () => (frame.scrollLeft = 0));
+  form.addEventListener("input", (event) => event.target === form || frame.scrollTo(0, 0));
 
-  function draw(restartRows, restartColumns) {
-    const rows = pageOfTools(found, restartRows);
-    // A wide grid is mostly empty, so it shows only the organisations that hold these tools, the first tool's first.
-    const used = wanted.length > COLUMNS ? [...new Set(rows.flatMap((row) => row.holders))] : wanted;
-    const columns = pageOfOrgs(used, restartColumns);
+  function draw(rows, columns, only) {
     for (const { tool, holders } of rows) {
       const unseen = holders.filter((org) => !columns.includes(org)).length;
       tool.header.dataset.unseen = unseen ? `+${unseen}` : "";
       tool.header.title = unseen ? `${unseen} more in other columns` : "";
     }
-    const cellsOf = ({ tool }) => columns.map((org) => tool.cells.get(org) ?? document.createElement("td"));
+    const cellsOf = (tool) => columns.map((org) => cellOf(tool.cells.get(org), only));
     table.tHead.replaceChildren(rowOf([corner, ...columns.map((org) => org.header)]));
-    table.tBodies[0].replaceChildren(...rows.map((row) => rowOf([row.tool.header, ...cellsOf(row)])));
+    table.tBodies[0].replaceChildren(...rows.map(({ tool }) => rowOf([tool.header, ...cellsOf(tool)])));
     table.classList.toggle("upright", columns.length > 8);
-    table.parentElement.classList.toggle("drawn", rows.length > 0);
+    frame.classList.toggle("drawn", rows.length > 0);
     document.getElementById("grid-empty").hidden = rows.length > 0;
   }
 
-  watchFilters(document.getElementById("grid-filters"), ({ q, org, only }) => {
+  watchFilters(form, ({ q, org, only }) => {
     const [toolMatches, orgMatches] = [matcher(q), matcher(org)];
-    wanted = orgs.filter((each) => orgMatches(each.text));
-    const allowed = new Set(wanted);
+    const wanted = new Set(orgs.filter((each) => orgMatches(each.text)));
     const holdersOf = ({ cells }) =>
-      [...cells.keys()].filter((each) => allowed.has(each) && (!only || cells.get(each).querySelector(`.${only}`)));
-    found = tools
+      [...cells.keys()].filter((each) => wanted.has(each) && (!only || cells.get(each).querySelector(`.${only}`)));
+    const rows = tools
       .filter((tool) => toolMatches(tool.text))
       .map((tool) => ({ tool, holders: holdersOf(tool) }))
       .filter((row) => row.holders.length || !(org || only));
-    draw(true, true);
+    // The columns follow the filters and never the page of tools, so they stay in place while it turns.
+    const holders = new Set(rows.flatMap((row) => row.holders));
+    const columns = [...wanted].filter((each) => holders.has(each) || !(q || only));
+    draw(pageOfTools(rows), pageOfOrgs(columns), only);
   });
 }
 

@@ -1,0 +1,125 @@
+"""The permissions that an organisation has for one tool, sorted by the binding that gives them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from registry_compiler.model.guardrails import writes
+from registry_compiler.model.manifest import BindingRow, CredentialRow, ToolRow
+from registry_compiler.permissions import Permission, Permissions, Terms
+
+_WITHHELD = {"disabled_operations": "Switched off", "deniedOps": "Denied"}
+
+
+class ShownTerms(NamedTuple):
+    """What a page says of a permission, besides its operation. Operations that agree in all of it share a line."""
+
+    major: int
+    is_default: bool
+    """Whether a call that names no major gets it."""
+    is_repeat: bool
+    """Whether it is in a major that a call must name, although the operation can be called without naming one."""
+    since: datetime | None
+    """None when it is in force already."""
+    until: datetime | None
+    writes: bool
+    approval: str
+    unless: str | None
+    condition: str | None
+    confirms: bool
+    sql_profiles: tuple[str, ...]
+
+    @property
+    def is_unapproved_write(self) -> bool:
+        return self.writes and self.approval != "expert"
+
+
+@dataclass(eq=False)
+class BindingUse:
+    """The calls that go through one binding. Organisations with equal bindings share it."""
+
+    calls: dict[ShownTerms, list[str]] = field(default_factory=dict)
+    """Terms → the operations that can be called on them, now or later."""
+    refused: dict[str, list[str]] = field(default_factory=dict)
+    """Why → the operations that the binding covers and refuses."""
+    closed: str | None = None
+    """Why its major cannot be called at all."""
+
+    @cached_property
+    def operations(self) -> set[str]:
+        """Those that can be called now, in any major."""
+        return {name for terms, names in self.calls.items() if terms.since is None for name in names}
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        """Which of `read`, `write` and `unapproved` it allows now. An unapproved write is a write too."""
+        kinds = set()
+        for terms in self.calls:
+            if terms.since is None:
+                kinds.add("write" if terms.writes else "read")
+                if terms.is_unapproved_write:
+                    kinds.add("unapproved")
+        return kinds
+
+    @cached_property
+    def ends(self) -> datetime | None:
+        """When it first stops serving an operation to calls that name no major."""
+        return min((terms.until for terms in self.calls if terms.is_default and terms.until), default=None)
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One organisation's binding, and what goes through it."""
+
+    binding: BindingRow
+    row: ToolRow
+    """The major that serves it."""
+    use: BindingUse
+    credential: CredentialRow | None
+    grant: str | None
+    """The file and line of the grant that made it, if one did."""
+
+
+def uses_of(permissions: Permissions, org: str, slug: str, now: datetime) -> dict[str, BindingUse]:
+    """Access class → the use of the organisation's binding of that class."""
+    uses = {"read": BindingUse(), "write": BindingUse()}
+    by_default = {permission.operation.name for permission in permissions.in_force(org, slug, now)}
+    for permission in permissions.of(org, slug, now):
+        name = permission.operation.name
+        terms = _shown(permission, now, is_repeat=not permission.is_default and name in by_default)
+        uses[permission.terms.access_class].calls.setdefault(terms, []).append(name)
+    access = permissions.access(org, slug)
+    for name in access.operations:
+        in_force = access.at(name, now)
+        if in_force and not in_force.is_callable:
+            uses[in_force.access_class].refused.setdefault(_why_refused(in_force), []).append(name)
+    for reach in access.reaches:
+        if reach.binding:
+            uses[reach.binding.accessClass].closed = reach.closed_at(now) or reach.unreadable
+    return uses
+
+
+def _shown(permission: Permission, now: datetime, *, is_repeat: bool) -> ShownTerms:
+    terms = permission.terms
+    return ShownTerms(
+        major=permission.major,
+        is_default=permission.is_default,
+        is_repeat=is_repeat,
+        since=terms.since if terms.since > now else None,
+        until=permission.until,
+        writes=writes(permission.risk_level),
+        approval=terms.approval,
+        unless=str(terms.unless) if terms.unless else None,
+        condition=str(terms.condition) if terms.condition else None,
+        confirms=permission.operation.requires_human_confirmation and terms.approval != "expert",
+        sql_profiles=tuple(terms.sql_profiles),
+    )
+
+
+def _why_refused(terms: Terms) -> str:
+    if terms.withheld:
+        return _WITHHELD.get(terms.withheld.term, "Lacks an argument that the condition names")
+    if terms.sql_policy is not None and not terms.sql_profiles:
+        return "No SQL profile is allowed"
+    return "No arguments can pass"
