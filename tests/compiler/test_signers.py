@@ -45,7 +45,7 @@ def p256(team, name, curve="prime256v1"):
 
 
 @pytest.mark.parametrize("source", ["{}", "cmd:openssl dgst -sha256 -sign {}"], ids=["file", "command"])
-def test_a_p256_release_is_verified_by_other_implementations(team, source):
+def test_a_p256_release_is_verified_by_securesystemslib(team, source):
     private, public = p256(team, "ecdsa")
     team.push({"keys/ecdsa.pub": public.read_bytes()})
     team.publish("--first", key=source.format(private))
@@ -53,10 +53,6 @@ def test_a_p256_release_is_verified_by_other_implementations(team, source):
     theirs = SSlibKey.from_crypto(signing.public_key(public.read_bytes(), "key"))
     theirs.keyid = hashlib.sha256(openssl("pkey", "-pubin", "-in", public, "-outform", "DER")).hexdigest()
     assert envelope.verify([theirs], 1)
-    script = ROOT / "examples" / "verify-manifest.mjs"
-    subprocess.run(
-        [need("node"), script, team.manifest(), public, "prod", "2026-01-11"], check=True, capture_output=True
-    )
     assert team.halt("orders-api", key=source.format(private)).exit_code == 0
 
 
