@@ -1,5 +1,7 @@
 """Findings about a registry, the rules that make them, and every exception that a user can meet."""
 
+import json
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -157,6 +159,18 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def install_command(extra: str) -> str:
+    """The command that adds an extra, from wherever this copy was installed. No package index has the project."""
+    from importlib.metadata import distributions  # Slow to import, and seldom needed.
+
+    records = (each.read_text("direct_url.json") for each in distributions(name="registry-compiler"))
+    origin = json.loads(next(records, None) or "{}")
+    url = origin.get("url", "git+URL")
+    if "vcs_info" in origin:
+        url = f"git+{url}@{origin['vcs_info']['commit_id']}"
+    return shlex.join(["pip", "install", f"registry-compiler[{extra}] @ {url}"])
 
 
 class RegistryError(Exception):

@@ -68,7 +68,7 @@ CASES = [
     ),
     case(
         "unknown-credential",
-        "this hits globex",
+        "globex has no pay credential",
         grants__a=grant({"plan": "pro"}, credential="pay"),
         credentials__acme={"id": ID, "integrationType": "pay"},
     ),

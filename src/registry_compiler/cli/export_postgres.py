@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import click
 
 from registry_compiler.cli.options import manifest_option, now_option, public_keys_option
-from registry_compiler.diagnostics import RegistryError, printable
+from registry_compiler.diagnostics import RegistryError, install_command, printable
 
 
 @click.command("postgres")
@@ -31,12 +31,11 @@ def command(manifest: str, keys: tuple[str, ...], database: str, env: str | None
     """
     from registry_compiler.runtime.loading import read_manifest
     from registry_compiler.runtime.trust import place_of
-    from registry_compiler.sql.connection import INSTALL_DRIVER
 
     if not database.strip():
         raise RegistryError("the database's URL is empty", "set --database or REGISTRY_DATABASE_URL")
     if not find_spec("psycopg"):
-        raise RegistryError("PostgreSQL's driver is not installed", INSTALL_DRIVER)
+        raise RegistryError("PostgreSQL's driver is not installed", install_command("postgres"))
     from registry_compiler.exports.postgres import export
 
     verified = read_manifest(manifest, keys, environment=env, now=now)

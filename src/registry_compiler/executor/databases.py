@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 
-from registry_compiler.diagnostics import RegistryError
+from registry_compiler.diagnostics import RegistryError, install_command
 
 WAIT_SECONDS = 5
 POSTGRES_CONNECTIONS = 10
@@ -72,7 +72,7 @@ def postgres_engine(url: str) -> sa.Engine:
             hide_parameters=True,
         )
     except ImportError:
-        raise StoreError("PostgreSQL's driver is not installed", "pip install 'registry-compiler[postgres]'") from None
+        raise StoreError("PostgreSQL's driver is not installed", install_command("postgres")) from None
     except (ValueError, SQLAlchemyError):
         fix = "write postgresql://user@host/name"
         raise StoreError("--store is neither a path nor a PostgreSQL URL", fix) from None

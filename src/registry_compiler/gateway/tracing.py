@@ -11,6 +11,8 @@ from opentelemetry import context as current
 from opentelemetry.trace import TracerProvider
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from registry_compiler.diagnostics import install_command
+
 log = logging.getLogger(__name__)
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
@@ -43,7 +45,7 @@ def exporting_spans() -> Iterator[TracerProvider | None]:
     try:
         provider = _otlp_provider()
     except ImportError:
-        log.warning("warning: no spans are exported, since that needs: pip install 'registry-compiler[otel]'")
+        log.warning("warning: no spans are exported, since that needs: %s", install_command("otel"))
         yield None
         return
     try:

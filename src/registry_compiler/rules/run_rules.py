@@ -89,7 +89,8 @@ def _diagnostic(found: _Found, tree: CheckedTree) -> Diagnostic | None:
         return None
     if level == "error" and own_level != "error":
         finding = replace(finding, fix=TWO_PULL_REQUESTS)
-    if found.orgs:
+    names_its_only_org = len(found.orgs) == 1 and finding.message.startswith(f"{min(found.orgs)} ")
+    if found.orgs and not names_its_only_org:
         finding = replace(finding, message=f"{finding.message}; this hits {listing(sorted(found.orgs))}")
     diagnostic = found.origin.diagnose(found.rule, finding)
     return replace(diagnostic, severity=Severity(level), witness=finding.witness)

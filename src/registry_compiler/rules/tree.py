@@ -75,7 +75,9 @@ class CheckedTree:
         if slug not in self._suggestions:
             known = self.snapshot.tool_slugs() if len(self._suggestions) < MAX_SUGGESTIONS else ()
             self._suggestions[slug] = did_you_mean(
-                slug, known, "use the technical_name of a tool in tools/, with _ for -"
+                slug,
+                known,
+                "use the technical_name of a tool in tools/, with _ for -; or delete this binding",
             )
         return self._suggestions[slug]
 

@@ -30,12 +30,22 @@ def redacted(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
             cuts[line] = min(start, cuts.get(line, start))
     cleaned = []
     for diagnostic in diagnostics:
-        excerpt = secrets.mask(diagnostic.excerpt)
+        excerpt = _masked_excerpt(diagnostic)
         cut = cuts.get((diagnostic.file, diagnostic.line))
         if cut is not None and excerpt[cut:].strip():
             excerpt = excerpt[:cut] + secrets.MASK
-        cleaned.append(replace(diagnostic, excerpt=excerpt, message=secrets.mask_tokens(diagnostic.message)))
+        message, fix = secrets.mask_tokens(diagnostic.message), secrets.mask_tokens(diagnostic.fix)
+        cleaned.append(replace(diagnostic, excerpt=excerpt, message=message, fix=fix))
     return cleaned
+
+
+def _masked_excerpt(diagnostic: Diagnostic) -> str:
+    """`credential: orders` looks like a secret after its key, but names a type, which the message quotes anyway."""
+    masked = secrets.mask(diagnostic.excerpt)
+    if diagnostic.rule != "unknown-credential" or diagnostic.at[-1:] != ("credential",):
+        return masked
+    start, end = diagnostic.column - 1, diagnostic.column - 1 + diagnostic.width
+    return masked[:start] + secrets.mask(diagnostic.excerpt[start:end]) + masked[end:]
 
 
 def _start_of_suspected_secret(diagnostic: Diagnostic) -> int | None:

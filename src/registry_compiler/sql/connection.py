@@ -5,7 +5,6 @@ libpq's own messages are never shown, since they may quote the URL, and with it 
 
 import re
 
-INSTALL_DRIVER = "pip install 'registry-compiler[postgres]'"
 CONNECT_SECONDS = 10
 
 _CAUSES = {

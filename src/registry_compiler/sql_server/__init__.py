@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import click
 
 from registry_compiler import __version__
-from registry_compiler.sql.connection import INSTALL_DRIVER
+from registry_compiler.diagnostics import install_command
 
 
 @click.command("mcp-readonly-sql", context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,7 +17,7 @@ def main() -> None:
     and refuses a call that brings none.
     """
     if not find_spec("psycopg"):
-        raise click.UsageError(f"PostgreSQL's driver is not installed; run: {INSTALL_DRIVER}")
+        raise click.UsageError(f"PostgreSQL's driver is not installed; run: {install_command('postgres')}")
     import anyio
 
     from registry_compiler.sql_server.server import serve

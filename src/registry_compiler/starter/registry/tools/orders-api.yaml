@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/tool.schema.json
-# Replace this with your own tools, or bring them in with `registry-compiler import`.
+# An example. Write your own tools beside it, or bring them in with `registry-compiler import`.
 technical_name: orders-api
 visible_name: Orders
 description: Search the shop's orders.
