@@ -1,5 +1,8 @@
 # yaml-language-server: $schema=../schemas/settings.schema.json
 name: example
 environments: [dev, staging, prod]
+features: [orgs, grants, policies]
 deprecation_window_days: 30
 manifest_valid_days: 30
+rules:
+  stop-overridden: error

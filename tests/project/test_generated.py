@@ -23,7 +23,10 @@ def test_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("name", "pattern"),
-    [("settings", "*.yaml"), ("tool", "tools/*"), ("binding", "bindings/*/*"), ("credentials", "credentials/*")],
+    [
+        *(("settings", "*.yaml"), ("tool", "tools/*"), ("binding", "bindings/*/*"), ("credentials", "credentials/*")),
+        *(("orgs", "orgs/*"), ("grant", "grants/*"), ("policy", "policies/*")),
+    ],
 )
 def test_the_example_registry_fits_the_editor_schemas(name, pattern):
     paths = list((ROOT / "registry").glob(pattern))

@@ -10,4 +10,7 @@
   constraints:
     allowedOps: [cancel]
     rateLimitPerHour: 20
+    arguments:
+      cancel:
+        order_id: {pattern: "^(A-)?[0-9]+$"} # shop orders only, never a wholesale contract
   credentialRef: 00000000-0000-0000-0000-0000000000c2

@@ -5,9 +5,3 @@
   constraints:
     allowedOps: [conversation.escalated]
     rateLimitPerHour: 30
-- toolSlug: payment_events
-  kind: bespoke
-  accessClass: read
-  credentialRef: 00000000-0000-0000-0000-0000000000c3
-  parameters:
-    inbox: acme

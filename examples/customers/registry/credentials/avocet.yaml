@@ -1,0 +1,3 @@
+- id: 00000000-0000-0000-0001-000000000001
+  integrationType: github
+  env: AVOCET_GITHUB_TOKEN

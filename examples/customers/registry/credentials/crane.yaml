@@ -1,0 +1,3 @@
+- id: 00000000-0000-0000-0001-000000000003
+  integrationType: github
+  env: CRANE_GITHUB_TOKEN

@@ -1,0 +1,3 @@
+- id: 00000000-0000-0000-0001-000000000008
+  integrationType: github
+  env: GANNET_GITHUB_TOKEN

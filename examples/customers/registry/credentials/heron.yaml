@@ -1,0 +1,3 @@
+- id: 00000000-0000-0000-0001-000000000009
+  integrationType: github
+  env: HERON_GITHUB_TOKEN

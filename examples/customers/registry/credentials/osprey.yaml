@@ -1,0 +1,3 @@
+- id: 00000000-0000-0000-0001-000000000014
+  integrationType: github
+  env: OSPREY_GITHUB_TOKEN

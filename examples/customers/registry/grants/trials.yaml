@@ -1,0 +1,7 @@
+# The temporary grant. Runtimes stop it on the day, with no new release.
+- to: {plan: pro}
+  toolSlug: reports
+  kind: bespoke
+  accessClass: read
+  expires: 2027-03-01
+  reason: Pro customers try reports in February.

@@ -1,0 +1,40 @@
+- {name: alder, labels: {plan: free}}
+- {name: aspen, labels: {plan: free}}
+- {name: beech, labels: {plan: free}}
+- {name: birch, labels: {plan: free}}
+- {name: cedar, labels: {plan: free}}
+- {name: cherry, labels: {plan: free}}
+- {name: cypress, labels: {plan: free}}
+- {name: elder, labels: {plan: free}}
+- {name: elm, labels: {plan: free}}
+- {name: fir, labels: {plan: free}}
+- {name: hazel, labels: {plan: free}}
+- {name: holly, labels: {plan: free}}
+- {name: juniper, labels: {plan: free}}
+- {name: larch, labels: {plan: free}}
+- {name: laurel, labels: {plan: free}}
+- {name: linden, labels: {plan: free}}
+- {name: maple, labels: {plan: free}}
+- {name: myrtle, labels: {plan: free}}
+- {name: oak, labels: {plan: free}}
+- {name: olive, labels: {plan: free}}
+- {name: avocet, labels: {plan: pro, github: avocet-dev}}
+- {name: bittern, labels: {plan: pro, github: bittern-dev}}
+- {name: crane, labels: {plan: pro, github: crane-dev}}
+- {name: curlew, labels: {plan: pro, github: curlew-dev}}
+- {name: dunlin, labels: {plan: pro, github: dunlin-dev}}
+- {name: egret, labels: {plan: pro, github: egret-dev}}
+- {name: finch, labels: {plan: pro, github: finch-dev}}
+- {name: gannet, labels: {plan: pro, github: gannet-dev}}
+- {name: heron, labels: {plan: pro, github: heron-dev}}
+- {name: ibis, labels: {plan: pro, github: ibis-dev}}
+- {name: kestrel, labels: {plan: pro, github: kestrel-dev}}
+- {name: lapwing, labels: {plan: pro, github: lapwing-dev}}
+- {name: merlin, labels: {plan: pro, github: merlin-dev}}
+- {name: osprey, labels: {plan: pro, github: osprey-dev}}
+- {name: basalt, labels: {plan: enterprise, github: basalt-dev}}
+- {name: flint, labels: {plan: enterprise, github: flint-dev}}
+- {name: granite, labels: {plan: enterprise, github: granite-dev}}
+- {name: marble, labels: {plan: enterprise, github: marble-dev}}
+- {name: quartz, labels: {plan: enterprise, github: quartz-dev}}
+- {name: slate, labels: {plan: enterprise, github: slate-dev}}

@@ -1,0 +1,13 @@
+# yaml-language-server: $schema=../../schemas/grant.schema.json
+# A grant gives one binding to every organisation that it selects.
+- to: all
+  toolSlug: time
+  kind: bespoke
+  accessClass: read
+- to: {plan: enterprise}
+  toolSlug: payment_events
+  kind: bespoke
+  accessClass: read
+  credential: payments # each organisation's own
+  parameters:
+    inbox: "{org.name}"
