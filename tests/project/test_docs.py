@@ -1,45 +1,20 @@
 """The docs' examples run, and their links lead somewhere."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 
-from support import PROGRAM, ROOT, payload_of
+from support import ROOT, payload_of
+from support.pages import blocks, follow, shell
 from support.released import BROKEN, FILE, Team
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def shell(command, folder, **variables):
-    environment = os.environ | {"PATH": f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}"} | variables
-    done = subprocess.run(["bash", "-ec", command], cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-    return done.stdout
-
-
 @pytest.mark.parametrize("page", ["README.md", "docs/registry.md", "docs/guides.md"])
 def test_the_examples_print_what_the_page_shows(page, tmp_path):
-    """A YAML block that starts with a path is that file, or is added to it. `…` stands for any lines."""
-    commands = 0
-    for language, text in blocks(page):
-        if file := re.match(r"# (add to )?(registry/\S+)\n", text):
-            (tmp_path / file[2]).parent.mkdir(parents=True, exist_ok=True)
-            with (tmp_path / file[2]).open("a" if file[1] else "w") as stream:
-                stream.write(text)
-        for example in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():
-            command, _, shown = example.partition("\n")
-            printed = shell(command, tmp_path)
-            assert re.fullmatch(".*".join(map(re.escape, shown.split("…\n"))), printed, re.DOTALL), printed
-            commands += 1
-    assert commands
+    follow(page, tmp_path)
 
 
 def test_the_gitlab_jobs_plan_and_publish(tmp_path):

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -20,11 +20,17 @@ def _write_any_text() -> None:
 
 
 class Commands(click.Group):
-    """`modules` maps a command's name to the module whose attribute `command` it is."""
+    """A group whose commands are imported when they are asked for.
 
-    def __init__(self, *args: Any, modules: Mapping[str, str], **kwargs: Any) -> None:
+    `modules` maps a command's name to the module whose attribute `command` it is. `headings` sorts the names in --help.
+    """
+
+    def __init__(
+        self, *args: Any, modules: Mapping[str, str], headings: Mapping[str, Sequence[str]] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.modules = modules
+        self.headings = headings
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         _write_any_text()
@@ -38,6 +44,19 @@ class Commands(click.Group):
             return super().get_command(ctx, cmd_name)
         command: click.Command = import_module(self.modules[cmd_name]).command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands under their headings, in one column, each with its whole first sentence."""
+        names = self.list_commands(ctx)
+        width = max(map(len, names))
+        for heading, its_names in (self.headings or {"Commands": names}).items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self._summary(ctx, name)) for name in its_names])
+
+    def _summary(self, ctx: click.Context, name: str) -> str:
+        command = self.get_command(ctx, name)
+        assert command is not None
+        return command.get_short_help_str(limit=sys.maxsize)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
