@@ -7,9 +7,11 @@ import unicodedata
 from random import Random
 
 from registry_compiler.runtime import Code
-from support import corpus
+from support import ROOT, corpus, payload_of, run
 from support.vectors.comparison import PACKAGE, compare, listed_tools, summary
 from support.vectors.random_scenarios import patterns_scenario, registry_scenario, schemas_scenario
+from support.vectors.runner import FORMATS
+from support.vectors.steps import call, serving
 
 
 def agreed_codes(scenarios):
@@ -30,6 +32,23 @@ def test_a_pattern_of_which_check_does_not_warn_matches_the_same_texts():
 def test_the_schemas_of_real_servers():
     scenario = schemas_scenario(Random(0), "MCP servers", listed_tools(corpus("")), 5)
     assert agreed_codes([scenario]).keys() == {"ALLOWED", "INVALID_ARGUMENTS"}
+
+
+def test_every_binding_of_the_example_registry(tmp_path):
+    assert run("build", "--registry", ROOT / "registry", "--out", tmp_path).exit_code == 0
+    built = payload_of(tmp_path / "prod.manifest.json")
+    operations = {tool["technical_name"]: tool["operations"] for tool in built["tools"]}
+    scopes = [scope for tool in built["tools"] for scope in tool["required_scopes"]]
+    scopes += [row["scope"] for rows in operations.values() for row in rows if row.get("scope")]
+    steps = []
+    for org in sorted({binding["org"] for binding in built["bindings"]}):
+        steps += [{"do": "list", "org": org, "scopes": scopes, "format": name} for name in FORMATS]
+        for tool, rows in operations.items():
+            steps += [call(None, org, row["name"], tool=tool, scopes=scopes) for row in rows]
+    codes = agreed_codes(
+        [serving("example", built["tools"], built["bindings"], *steps, credentials=built["credentials"])]
+    )
+    assert "INVALID_ARGUMENTS" in codes and "RUNTIME_TOO_OLD" not in codes
 
 
 def test_the_same_characters_differ_only_in_case():

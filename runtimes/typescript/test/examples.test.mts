@@ -57,7 +57,7 @@ function reply(part: Reply["content"][number]): Reply {
   return { content: [part], finishReason: { unified, raw: undefined }, usage, warnings: [] };
 }
 
-test("with the AI SDK, a model sees the narrowed schema, learns why it was refused, and corrects its call", async (t) => {
+test("with the AI SDK, a model sees the narrowed schema, is told why not, and corrects its call", async (t) => {
   const registry = await new Publisher(t, CHANGES).load();
   const search = (size: number) =>
     reply({

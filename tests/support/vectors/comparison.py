@@ -7,7 +7,6 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from registry_compiler.schema import compile_schema
 from support import ROOT, Repo, run
 from support.publisher import op
 from support.vectors.runner import answers
@@ -49,35 +48,27 @@ def summary(difference):
 
 
 def listed_tools(corpus):
-    """Each distinct pair of schemas that the corpus's MCP servers have listed, as operations."""
-    tools = [
-        tool for path in sorted(corpus.glob("servers/*/*.json")) for tool in json.loads(path.read_bytes())["tools"]
-    ]
+    """An operation for each distinct pair of schemas that the corpus's MCP servers have listed."""
+    tools = []
+    for path in sorted(corpus.glob("servers/*/*.json")):
+        tools += json.loads(path.read_bytes())["tools"]
     for line in (corpus / "github-mcp-server.history.jsonl").read_bytes().splitlines():
         tools += json.loads(line)["changed"].values()
-    return _operations((tool.get("inputSchema") or {}, tool.get("outputSchema")) for tool in tools)
+    pairs = [
+        {"input_schema": tool.get("inputSchema") or {}, "output_schema": tool.get("outputSchema")} for tool in tools
+    ]
+    distinct = {json.dumps(pair): pair for pair in pairs}
+    return [op(f"op{index}", **pair) for index, pair in enumerate(distinct.values())]
 
 
 def imported_tools(corpus):
-    """The same for the operations that `import openapi` makes of the corpus's documents."""
-    pairs = []
+    """The operations that `import openapi` makes of the corpus's documents, as `build` writes them."""
+    operations = []
     for document in sorted(path for path in corpus.glob("openapi/*") if path.suffix != ".LICENSE"):
         with tempfile.TemporaryDirectory() as folder:
             repo = Repo(Path(folder)).write({"registry.yaml": {"environments": ["prod"]}})
             options = ["--registry", repo.registry, "--name", "api", "--url", "https://api.example.com"]
             imported = run("import", "openapi", document, *options)
             assert imported.exit_code == 0, imported.output
-            rows = [operation for tool in repo.build()["tools"] for operation in tool["operations"]]
-        pairs += [(row["input_schema"], row.get("output_schema")) for row in rows]
-    return _operations(pairs)
-
-
-def _operations(pairs):
-    distinct = {json.dumps(pair): pair for pair in pairs}.values()
-    for pair in distinct:
-        # One that did not compile would deny its whole row, and hide the others.
-        for schema in filter(None, pair):
-            compile_schema(schema)
-    return [
-        op(f"op{index}", input_schema=given, output_schema=returned) for index, (given, returned) in enumerate(distinct)
-    ]
+            operations += [operation for tool in repo.build()["tools"] for operation in tool["operations"]]
+    return operations

@@ -61,7 +61,8 @@ def schemas_scenario(random, name, operations, calls):
     for operation in operations:
         schema = operation["input_schema"]
         identity = {"do": "authorize", "org": "acme", "tool": "orders-api", "operation": operation["name"]}
-        steps += [identity | {"arguments": _arguments(random, schema), "approved": True} for _ in range(calls)]
+        caller = {"approved": True, "scopes": [operation["scope"]] if operation.get("scope") else []}
+        steps += [identity | caller | {"arguments": _arguments(random, schema)} for _ in range(calls)]
     return serving(name, [tool_row(operations=operations)], [binding_row(access="write")], *steps)
 
 

@@ -43,8 +43,8 @@ export class Reach {
     }
     const failure = attempt(() => this.#read(rows, raw, asked));
     if (failure) {
-      const cause = failure.message;
-      this.unreadable = `this runtime cannot read what the call depends on: ${cause}; upgrade registry-compiler-runtime`;
+      const problem = `this runtime cannot read what the call depends on: ${failure.message}`;
+      this.unreadable = `${problem}; upgrade registry-compiler-runtime`;
     }
   }
 

@@ -24,7 +24,8 @@ const RE2_MAX_WEIGHT = 1000;
 const MAX_REPEATS = 10_000;
 const SHORT_TEXT = 100;
 
-const ESCAPE = String.raw`\\(?:[pP]\{[\w=]+\}|[pP][A-Z]|[ux]\{[\da-fA-F]+\}|u[\da-fA-F]{4}|x[\da-fA-F]{2}|c[A-Za-z]|0\d?|.)`;
+const CODE = String.raw`[ux]\{[\da-fA-F]+\}|u[\da-fA-F]{4}|x[\da-fA-F]{2}|c[A-Za-z]|0\d?`;
+const ESCAPE = String.raw`\\(?:[pP]\{[\w=]+\}|[pP][A-Z]|${CODE}|.)`;
 const TOKEN = new RegExp(
   [
     String.raw`(?<mark>[|^$]|\\[AzbB]|\(\?(?:[im]+|-[im]+)\))`,
