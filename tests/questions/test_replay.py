@@ -215,3 +215,13 @@ async def test_what_the_gateway_records_is_replayed_in_both_forms(site, repo, mo
         assert hits(plan["may_be_hit"]) == {("acme", "search", "INVALID_ARGUMENTS"): 1}
         assert [plan["calls"][name] for name in ("records", "ran", "redacted")] == [8, 4, 1]
         assert json.loads(repo.run("access", "--calls", path, "--unused", "--format=json").stdout)["permissions"] == []
+
+
+def test_arguments_that_no_runtime_takes_are_left_out_and_names_stay_text(shop):
+    deep = json.loads("[" * 400 + "]" * 400)
+    records = [record(arguments={"owner": "us", "more": each}) for each in (deep, "\ud800", float("nan"))]
+    records.append(record(environment="\x1b[2J<img>@team\ud800"))
+    text = replayed(shop.write({TOOL: EU_ONLY}), records, form="markdown")
+    assert "Recorded calls: none would be refused" in text
+    assert "left out 4 calls that the base refuses too" in text
+    assert "`\\x1b[2J<img>@team\\ud800`" in text

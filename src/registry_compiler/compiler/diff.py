@@ -54,7 +54,7 @@ def diff(first: str, second: str, registry: Path, keys: Sequence[str]) -> Plan:
     except ValidationError as error:
         raise ManifestError(f"a manifest has a row that cannot be read: {first_problem(error)}", UPGRADE) from None
     notes = [*reader.authors_between(old, new), *halts, *plan.notes]
-    return replace(plan, base=old.description, head=new.description, notes=notes)
+    return replace(plan, base=old.description, baseline=old.description, head=new.description, notes=notes)
 
 
 class _Reader:

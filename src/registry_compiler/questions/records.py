@@ -20,6 +20,9 @@ USUAL_AUDIT_LIMIT = 100
 
 _DOCUMENT_START = re.compile(r'\{\s*"records"\s*:\s*\[')
 _LONGEST_DOCUMENT_START = 200
+# Far above what a registry can have. They keep a file of nonsense from filling the memory and the report.
+_MOST_ENVIRONMENTS = 1000
+_LONGEST_NAME = 256
 _NAMES = ("environment", "org", "tool", "operation")
 _FIX = "give what `registry-compiler audit --format jsonl` or `--format json` prints; --calls - reads it from a pipe"
 
@@ -100,7 +103,8 @@ class CallLog:
             return None
         call = _recorded_call(record, at)
         coverage.ran += 1
-        coverage.environments.add(call.environment)
+        if len(coverage.environments) < _MOST_ENVIRONMENTS:
+            coverage.environments.add(call.environment[:_LONGEST_NAME])
         return call
 
 

@@ -31,7 +31,7 @@ def access_as_text(permissions: Iterable[Permission], noun: str = "permission") 
         total += len(held)
         orgs.add(org)
     if not total:
-        return f"There is no such {noun}."
+        return f"No {noun} matches."
     tools = {tool for tool, _ in holders}
     parts = [f"{count(total, noun)}: {count(len(orgs), 'organisation')}, {count(len(tools), 'tool')}"]
     for (tool, holding), by_environment in sorted(holders.items(), key=lambda each: each[0][0]):

@@ -113,7 +113,8 @@ def as_json(plan: Plan) -> dict[str, Any]:
     binding = ("org", "toolSlug", "accessClass", "environment", "old_revision", "new_revision")
     return {
         "base": plan.base,
-        **({"head": plan.head} if plan.head else {"baseline": plan.baseline}),
+        "baseline": plan.baseline,
+        **({"head": plan.head} if plan.head else {}),
         "notes": plan.notes,
         "diagnostics": diagnostics.as_json(plan.diagnostics),
         "permissions": list(map(_permission_as_json, plan.permissions)),
