@@ -1,20 +1,40 @@
 """The docs' examples run, and their links lead somewhere."""
 
+import json
 import re
 
 import pytest
 import yaml
 
-from support import ROOT, payload_of
+from support import ROOT, binding, payload_of, tool
 from support.pages import blocks, follow, shell
 from support.released import BROKEN, FILE, Team
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PERMISSION_RULE_MODULES = ("changes/terms.py", "plan/timelines.py")
+RUNNABLE = ("registry", "access", "policies", "versions", "pull-requests", "guides")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/registry.md", "docs/guides.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RUNNABLE)])
 def test_the_examples_print_what_the_page_shows(page, tmp_path):
+    """test_wheel.py runs the tutorial."""
     follow(page, tmp_path)
+
+
+def test_the_plans_json_fields_and_permission_rules_are_all_explained(repo):
+    page = (ROOT / "docs/pull-requests.md").read_text(encoding="utf-8")
+    repo.commit({FILE: tool()})
+    repo.write({FILE: BROKEN, "bindings/acme/a.yaml": binding(expires="2027-02-01"), "registry.yaml": {"name": "new"}})
+    plan = json.loads(repo.run("plan", "--format", "json", "--now", "2027-01-01").stdout)
+    for name in "permissions", "tools", "bindings", "settings", "sunsets", "expiries":
+        row = re.search(rf"^\| `{name}` \| (.*)", page, re.MULTILINE)[1]
+        assert set(re.findall(r"`(\w+)`", row)) == set(plan[name][0]), name
+    assert [name for name in plan if f"`{name}`" not in page] == []
+
+    source = "".join((ROOT / "src/registry_compiler" / name).read_text() for name in PERMISSION_RULE_MODULES)
+    rules = set(re.findall(r'(?:TermChange\(|_needs\(|rule=)"([a-z-]+)"', source))
+    assert len(rules) > 10
+    assert [rule for rule in rules if f"`{rule}`" not in page] == []
 
 
 def test_the_gitlab_jobs_plan_and_publish(tmp_path):
@@ -52,7 +72,7 @@ def test_the_pre_commit_hook_checks_the_registry():
     assert shell(hook["entry"], ROOT) == "0 errors, 0 warnings\n"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/customers/README.md"], ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
@@ -62,6 +82,16 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+@pytest.mark.parametrize("index", [ROOT / "README.md", ROOT / "docs/README.md"], ids=["readme", "index"])
+def test_every_page_is_listed(index):
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)\)", index.read_text(encoding="utf-8"))}
+    assert set(PAGES[1:]) - linked - {index} == set()
+
+
+def test_no_page_installs_the_project_from_a_package_index():
+    """Whoever registered the name there could run code on the reader's machine."""
+    for page in PAGES:
+        for command in re.findall(
+            r"(?:pipx?|tool) install\W+registry-compiler[^`\n]*", page.read_text(encoding="utf-8")
+        ):
+            assert " @ git+" in command, page
