@@ -251,3 +251,11 @@ def test_the_releases_of_format_1_answer_too(tmp_path):
     }
     newest = old.json("log", "orders-api", "--env", "prod")["majors"][0]
     assert credits(newest) == [(2, ["Second author"], ["Drop count, and bind globex"])]
+
+
+def test_log_still_answers_in_a_shallow_clone(project, tmp_path):
+    options = ["--quiet", "--depth=1", "--no-single-branch"]
+    project.repo.git("clone", *options, f"file://{project.repo.path}", tmp_path / "clone")
+    result = Repo(tmp_path / "clone").run("log", "payments", "--now", "2026-02-16")
+    assert (result.exit_code, "close: was removed" in result.stdout) == (0, True)
+    assert "note: older events name only their release's last commit, since release 6 cannot be" in result.stdout
