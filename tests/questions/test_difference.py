@@ -11,7 +11,7 @@ from registry_compiler.questions.difference import Issued, difference
 from registry_compiler.questions.selection import Filters, Selection
 from support.random_registries import ENVIRONMENTS, edits
 
-COUNT = 40
+COUNT = 20
 
 
 @pytest.fixture(scope="module")

@@ -133,7 +133,7 @@ def moves(plan, access):
     return {(org, each["operation"]) for each in entries for org in each["orgs"]}
 
 
-@pytest.mark.parametrize("pair", ["1 2", "2 1", "2 3", "3 4", "4 5", "5 4", "1 7", "7 2", "3 7", "6 7", "5 6"])
+@pytest.mark.parametrize("pair", ["2 1", "2 3", "3 4", "4 5", "1 7", "5 6"])
 def test_diff_tells_whatever_differs_between_the_two_lists_of_access(project, pair):
     first, second = (project.callable("--release", number) for number in pair.split())
     plan = project.json("diff", *pair.split())

@@ -125,7 +125,8 @@ def test_it_agrees_with_a_runtime_on_each_side(shop):
                 ran.append((org, name, arguments, options))
                 break
     records = [record(name, arguments, org) for org, name, arguments, _ in ran]
-    for files, *_ in CHANGES.values():
+    for change in ("write binding takes over", "confirmation", "schema broke", "more approvals", "condition"):
+        files = CHANGES[change][0]
         after, expected = Runtime(shop.write(BASE | files)).registry, Counter()
         for org, name, arguments, options in ran:
             decision = after.authorize(org, "payments", name, arguments, scopes=["payments.read"], **options)

@@ -46,7 +46,7 @@ class _Operand:
 
 def diff(first: str, second: str, registry: Path, keys: Sequence[str]) -> Plan:
     """Each of the two is a release's number, or a manifest that `keys` or else the registry's keys/ verify."""
-    reader = _Reader(registry, keys)
+    reader = _OperandReader(registry, keys)
     old, new = _comparable(reader.read(first), reader.read(second))
     try:
         plan = difference(old.issued(), new.issued())
@@ -57,7 +57,7 @@ def diff(first: str, second: str, registry: Path, keys: Sequence[str]) -> Plan:
     return replace(plan, base=old.description, baseline=old.description, head=new.description, notes=notes)
 
 
-class _Reader:
+class _OperandReader:
     """It opens the repository only for a release, so that two manifests can be compared anywhere."""
 
     def __init__(self, registry: Path, keys: Sequence[str]) -> None:
