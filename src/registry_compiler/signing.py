@@ -118,6 +118,7 @@ def sign(payload: bytes, signers: Iterable[Signer], payload_type: str = PAYLOAD_
     for signer in signers:
         key, signature = _signature(signer, message)
         by_id[key_id(key)] = base64.b64encode(signature).decode()
+    del message  # It is as large as the payload.
     if len(by_id) > MAX_SIGNATURES:
         raise RegistryError(f"a manifest takes at most {MAX_SIGNATURES} signatures", "pass fewer keys")
     signatures = [{"keyid": id, "sig": by_id[id]} for id in sorted(by_id)]

@@ -77,8 +77,6 @@ def payloads(
     settings = compiled.snapshot.settings
     writer = RowWriter(settings.name, has_secrets=any(each.rule == "secret-in-file" for each in compiled.diagnostics))
     for environment in environments:
-        credentials = compiled.snapshot.credentials if environment in settings.environments else {}
-        rows = writer.rows(environment, compiled.ledgers[environment], credentials)
         header = {
             "format_version": FORMAT_VERSION,
             "registry": settings.name,
@@ -88,12 +86,21 @@ def payloads(
             "expires_at": now + timedelta(settings.manifest_valid_days) if settings.manifest_valid_days else None,
             "source": source,
         }
-        meta = rows.pop("meta") | ({"release": release} if release else {})
-        if environment in settings.environments:
-            if labels := compiled.snapshot.organisations.labels:
-                rows["orgs"] = [{"name": org, "labels": labels[org]} for org in sorted(labels)]
-            if policies := compiled.snapshot.policies:
-                meta["policies"] = [each.as_model.model_dump(by_alias=True, exclude_defaults=True) for each in policies]
-            if sources := binding_sources(compiled.snapshot, environment, compiled.ledgers[environment]):
-                meta["sources"] = sources
-        yield with_halts(header | rows | ({"meta": meta} if meta else {}), halts)
+        yield with_halts(header | _contents(compiled, environment, writer, release), halts)
+
+
+def _contents(compiled: Compiled, environment: str, writer: RowWriter, release: ReleaseRecord | None) -> dict[str, Any]:
+    """All of a payload that follows its header. An environment that was removed keeps only its tools' rows."""
+    snapshot, ledger = compiled.snapshot, compiled.ledgers[environment]
+    is_open = environment in snapshot.settings.environments
+    contents = writer.rows(environment, ledger, snapshot.credentials if is_open else {})
+    meta = contents.pop("meta") | {"release": release}
+    if is_open:
+        labels = snapshot.organisations.labels
+        contents |= {"orgs": [{"name": org, "labels": labels[org]} for org in sorted(labels)]} if labels else {}
+        meta["policies"] = [
+            each.as_model.model_dump(by_alias=True, exclude_defaults=True) for each in snapshot.policies
+        ]
+        meta["sources"] = [each.model_dump() for each in binding_sources(snapshot, environment, ledger)]
+    meta = {name: value for name, value in meta.items() if value}
+    return contents | {"meta": meta} if meta else contents

@@ -23,14 +23,18 @@ _BLOCK = 4096
 def sign_all(payloads: Iterable[dict[str, Any]], signers: Sequence[signing.Signer]) -> dict[str, bytes]:
     """Environment → its manifest."""
     envelopes = {}
-    for payload in payloads:
-        environment = payload["environment"]
-        envelopes[environment] = signing.sign(to_json(payload), signers)
+    # Through `map`, a payload's rows are freed before its bytes are signed.
+    for environment, payload in map(_serialised, payloads):
+        envelopes[environment] = signing.sign(payload, signers)
         if len(envelopes[environment]) > signing.MAX_ENVELOPE_BYTES:
             limit = f"{signing.MAX_ENVELOPE_BYTES >> 20} MiB"
             message = f"the manifest for {environment} is over {limit}, and no runtime would load it"
             raise Refused(message, "split the registry")
     return envelopes
+
+
+def _serialised(payload: dict[str, Any]) -> tuple[str, bytes]:
+    return payload["environment"], to_json(payload)
 
 
 def write_manifests(out: Path, envelopes: Mapping[str, bytes], development_key: bytes | None = None) -> dict[str, Path]:

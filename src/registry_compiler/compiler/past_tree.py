@@ -117,6 +117,8 @@ class PastTree:
         if kind == "grants":
             touched.update(dict.fromkeys(file.slugs))
         elif kind == "credentials":
+            if self._organisations:
+                self._organisations.forget_credentials(file.org)
             self._touch_org(touched, file.org)
         else:
             _touch(touched, file.slugs, [file.org] if file.org else [])

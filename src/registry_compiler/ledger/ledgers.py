@@ -132,20 +132,17 @@ def _bindings(
 
     What cannot be read is no deletion: a binding that might come from an unreadable file stays as it was.
     """
-    bindings, own, unknown = {}, set(), set()
+    bindings, unknown = {}, set()
     for each in assignments:
-        key = binding_key(each.org, each.access_class or "")
         if each.binding is None:
-            unknown.add(key)
+            unknown.add(binding_key(each.org, each.access_class or ""))
         else:
-            bindings[key] = each.binding
-            if not each.is_granted:
-                own.add(key)
+            bindings[binding_key(each.org, each.binding.accessClass)] = each.binding
     before = history.bindings.keys() if orgs is None else {key for org in orgs for key in binding_keys(org)}
     keys = (before | bindings.keys()) - unknown
     unreadable = [parsed for parsed in files if parsed.problems]
     if not tree.organisations.is_sound or any(parsed.kind == "grants" for parsed in unreadable):
-        keys &= own
+        keys &= {binding_key(each.org, each.access_class or "") for each in assignments if not each.is_granted}
     unreadable_orgs = {parsed.org for parsed in unreadable}
     return bindings, {key for key in keys if org_of(key) not in unreadable_orgs} if unreadable else keys
 

@@ -6,6 +6,7 @@ from registry_compiler.changes.bindings import binding_changes
 from registry_compiler.ledger.events import event, with_event
 from registry_compiler.ledger.history import BindingHistory, Step
 from registry_compiler.model.binding import Binding
+from registry_compiler.model.manifest import Event
 
 _NEVER_BOUND = BindingHistory(None, 0, ())
 
@@ -15,9 +16,16 @@ def revise(
 ) -> dict[str, BindingHistory]:
     """`histories` once each of `keys` has its value in `bindings`, or is removed if it has none there."""
     revised = {}
+    # The bindings that one grant makes differ in their credentials and parameters, and not in why they are new.
+    first_histories: dict[object, tuple[Event, ...]] = {}
     for key in keys:
         before, binding = histories.get(key, _NEVER_BOUND), bindings.get(key)
-        if before.binding is not binding:
+        if before is _NEVER_BOUND and binding is not None:
+            terms = id(binding.constraints), binding.accessClass, id(binding.approval), binding.expires
+            if terms not in first_histories:
+                first_histories[terms] = _revised(before, binding, step).history
+            revised[key] = BindingHistory(binding, 1, first_histories[terms])
+        elif before.binding is not binding:
             revised[key] = _revised(before, binding, step)
     return histories | revised if revised else histories
 

@@ -77,6 +77,14 @@ def host_of(url: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=4096)
+def origin_of(url: str) -> str:
+    """A URL up to its path. Filling parameters into the rest cannot change the host that it reaches."""
+    origin = re.match(r"[^/]*//[^/?#]*", url)
+    return origin[0] if origin else url
+
+
+@lru_cache(maxsize=4096)
 def is_url(url: str) -> bool:
     """Whether a URL has a host, and a port that can be used."""
     try:

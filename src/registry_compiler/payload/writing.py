@@ -1,18 +1,24 @@
 """A ledger as the rows of a manifest."""
 
+import sys
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, TypeVar
+
+from pydantic_core import to_jsonable_python
 
 from registry_compiler.changes.tools import contract_digest
 from registry_compiler.ledger.history import BindingHistory, MajorVersion, ToolHistory, access_class_of, org_of
 from registry_compiler.ledger.served import carried_scopes, served
-from registry_compiler.model.binding import Binding, Credential
+from registry_compiler.model.binding import Binding, BindingFields, Constraints, Credential
+from registry_compiler.model.manifest import Event
 from registry_compiler.model.tool import Operation, PreviousVersion, Tool, ToolFields
 from registry_compiler.payload.meta import MajorMeta
 from registry_compiler.source import secrets
 
 Json = dict[str, Any]
+T = TypeVar("T")
 # Organisation → its credentials, in every environment.
 Credentials = Mapping[str, Sequence[Credential]]
 
@@ -24,7 +30,7 @@ _ID_NAMESPACE = uuid.UUID("6f0c5d0e-3b1a-5c57-9d0b-7a1e4c2f8b36")
 # A field that is new since format 1 is written only where it is used.
 _SPARSE = {name: field.exclude_if for name, field in ToolFields.model_fields.items() if field.exclude_if}
 _SPARSE_IN_OPERATION = frozenset(name for name, field in Operation.model_fields.items() if field.exclude_if)
-_NOT_IN_ROWS = {"credential", "reason"}
+_SPARSE_IN_BINDING = [name for name, field in BindingFields.model_fields.items() if field.exclude_if]
 
 
 class RowWriter:
@@ -35,8 +41,8 @@ class RowWriter:
 
     def __init__(self, registry: str, *, has_secrets: bool = False) -> None:
         self.registry, self.has_secrets = registry, has_secrets
-        # The id of a model → the model, which keeps that id its own, and what is written of it.
-        self._fields: dict[int, tuple[object, Json]] = {}
+        # The id of a value → the value, which keeps that id its own, and what is written of it.
+        self._written: dict[int, tuple[object, Json]] = {}
         self._digests: dict[int, tuple[Tool, str]] = {}
 
     def rows(self, environment: str, ledger: Mapping[str, ToolHistory], credentials: Credentials) -> Json:
@@ -50,9 +56,10 @@ class RowWriter:
                     bindings.append(row)
                 else:
                     removed.append(_removed(environment, slug, key, history.bindings[key]))
+        bindings.sort(key=itemgetter("org"))
         return {
             "tools": tools,
-            "bindings": sorted(bindings, key=lambda row: row["org"]),
+            "bindings": bindings,
             "credentials": list(credential_rows(environment, credentials, sorted(credentials))),
             "meta": {"removed_bindings": removed} if removed else {},
         }
@@ -80,30 +87,32 @@ class RowWriter:
         serving = history.serving(binding) if binding else None
         if binding is None or serving is None:
             return None
-        row = self._binding_fields(binding)
-        row |= {"org": org_of(key), "environment": environment, "revision": stored.revision, "major": serving.major}
-        row["meta"] = (
-            {"reason": binding.reason, "history": stored.history} if binding.reason else {"history": stored.history}
-        )
-        if binding.accessClass == "write" and _could_stand_in(org_of(key), serving, history):
-            row["constraints"] = {"deniedOps": []} | row["constraints"]
+        org = sys.intern(org_of(key))
+        row: Json = {
+            "toolSlug": binding.toolSlug,
+            "kind": binding.kind,
+            "accessClass": binding.accessClass,
+            "constraints": self._once(binding.constraints, Constraints.model_dump),
+            "credentialRef": binding.credentialRef,
+            "parameters": _scrubbed_parameters(binding) if self.has_secrets else binding.parameters,
+            "major": serving.major,
+            "approval": binding.approval if isinstance(binding.approval, str) else binding.approval.model_dump(),
+        }
+        row |= {name: getattr(binding, name) for name in _SPARSE_IN_BINDING if getattr(binding, name) is not None}
+        if binding.major is not None:
+            row["pinned_major"] = binding.major
+        meta = self._once(stored.history, _binding_meta)
+        row |= {"org": org, "environment": environment, "revision": stored.revision}
+        row["meta"] = {"reason": binding.reason} | meta if binding.reason else meta
+        if binding.accessClass == "write" and _could_stand_in(org, serving, history):
+            row["constraints"] = {"deniedOps": []} | self._once(binding.constraints, Constraints.model_dump)
         return row
 
-    def _binding_fields(self, binding: Binding) -> Json:
-        """The bindings that a grant makes share their constraints, which are most of the work."""
-        constraints = binding.constraints
-        if id(constraints) not in self._fields:
-            self._fields[id(constraints)] = constraints, constraints.model_dump()
-        fields = {name: value for name, value in vars(binding).items() if name not in _NOT_IN_ROWS}
-        fields["constraints"] = self._fields[id(constraints)][1]
-        if binding.expires is None:
-            del fields["expires"]
-        if binding.major is not None:
-            fields["pinned_major"] = binding.major
-        if self.has_secrets:
-            leaks = list(secrets.find(binding.parameters, ()))
-            fields["parameters"] = secrets.without(dict(binding.parameters), leaks)
-        return fields
+    def _once(self, value: T, write: Callable[[T], Json]) -> Json:
+        """What `write` makes of a value that many rows share, as the bindings of one grant do."""
+        if id(value) not in self._written:
+            self._written[id(value)] = value, write(value)
+        return self._written[id(value)][1]
 
     def _stored_tool(self, environment: str, major: MajorVersion, history: ToolHistory) -> Json:
         row = self.tool(environment, major, history)
@@ -138,9 +147,15 @@ class RowWriter:
     def _tool_fields(self, major: MajorVersion, history: ToolHistory) -> Json:
         if not self._is_checked(major, history):
             return _tool_fields(scrubbed(served(major, history)), scrubbed(major.tool), history.newest.tool)
-        if id(major.tool) not in self._fields:
-            self._fields[id(major.tool)] = major.tool, _tool_fields(major.tool, major.tool, major.tool)
-        return self._fields[id(major.tool)][1]
+        return self._once(major.tool, lambda tool: _tool_fields(tool, tool, tool))
+
+
+def _binding_meta(history: tuple[Event, ...]) -> Json:
+    return {"history": to_jsonable_python(history)}
+
+
+def _scrubbed_parameters(binding: Binding) -> Json:
+    return secrets.without(dict(binding.parameters), list(secrets.find(binding.parameters, ())))
 
 
 def credential_rows(environment: str, credentials: Credentials, orgs: Iterable[str]) -> Iterator[Json]:

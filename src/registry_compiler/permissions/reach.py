@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import BindingRow, CredentialRow, ToolRow
 from registry_compiler.model.sql_policy import SqlPolicy
-from registry_compiler.model.tool import host_of
+from registry_compiler.model.tool import host_of, origin_of
 from registry_compiler.model.wiring import Config, fill
 from registry_compiler.permissions.conditions import as_one_schema
 from registry_compiler.permissions.rows import Raw, Rows, ServedOperation, ToolMajor, Unreadable, parse
@@ -202,6 +202,8 @@ def _filled_sql_policy(major: ToolMajor, binding: BindingRow) -> str | None:
 def _unfit_endpoint(tool: ToolRow, binding: BindingRow) -> str | None:
     if tool.endpoint is None or tool.network_restrictions.egress_allowlist is None:
         return None
-    if tool.network_restrictions.permits(host_of(fill(tool.endpoint, tool.parameter_values(binding.parameters)))):
+    if tool.network_restrictions.permits(
+        host_of(fill(origin_of(tool.endpoint), tool.parameter_values(binding.parameters)))
+    ):
         return None
     return f"the binding's parameters put the endpoint of {tool.technical_name} {tool.version} off its egress allowlist"

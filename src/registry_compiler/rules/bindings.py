@@ -7,7 +7,7 @@ from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.model.base import short_time
 from registry_compiler.model.binding import ANY_OPERATION, Binding
 from registry_compiler.model.guardrails import writes
-from registry_compiler.model.tool import is_url
+from registry_compiler.model.tool import Tool, is_url, origin_of
 from registry_compiler.model.wiring import fill
 from registry_compiler.rules import schemas, tools
 from registry_compiler.rules.subjects import BindingDefinition, HeldBinding, ServedBinding
@@ -144,14 +144,19 @@ def invalid_parameter(subject: HeldBinding) -> Iterator[Finding]:
             yield Finding(f"{name} does not match {parameter.pattern}", ("parameters", name), "change the value")
 
 
+def _has_parameter_in_host(tool: Tool) -> bool:
+    token_url = tool.config.auth and tool.config.auth.token_url
+    return "{" in origin_of(tool.endpoint or "") or "{" in origin_of(token_url or "")
+
+
 @tools.endpoint_not_allowed.also
 def endpoint_not_allowed(subject: HeldBinding) -> Iterator[Finding]:
     tool, given = subject.tool, subject.binding.parameters
-    if tool is None or not given or any(invalid_parameter.find(subject)):
+    if tool is None or not given or not _has_parameter_in_host(tool) or any(invalid_parameter.find(subject)):
         return
     values = tool.parameter_values(given)
     at = ("parameters", next((name for name in given if name in (tool.endpoint or "")), ""))
-    if tool.endpoint and len(values) == len(tool.parameters) and not is_url(fill(tool.endpoint, values)):
+    if tool.endpoint and len(values) == len(tool.parameters) and not is_url(fill(origin_of(tool.endpoint), values)):
         yield Finding("with these parameters the endpoint is not a URL", at, "change the value")
         return
     for place, host in tools.hosts(tool, values) if tool.network_restrictions.egress_allowlist is not None else ():

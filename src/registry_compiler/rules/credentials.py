@@ -74,10 +74,9 @@ def secret_credential(credential: Credential) -> Iterator[Finding]:
 
 def _held(subject: HeldBinding) -> list[Credential] | None:
     """The organisation's credentials with the id that the binding names, or None if that cannot be told."""
-    credentials = subject.tree.snapshot.organisations.credentials(subject.org)
-    if credentials is None or subject.binding.credentialRef is None:
-        return None
-    return [each for each in credentials if each.id == subject.binding.credentialRef]
+    ref = subject.binding.credentialRef
+    credentials = subject.tree.snapshot.organisations.credentials(subject.org) if ref else None
+    return credentials and [each for each in credentials if each.id == ref]
 
 
 def _owners(subject: HeldBinding) -> list[str]:

@@ -1,7 +1,7 @@
 """Every subject in a tree, with the place at which its findings stand."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -36,11 +36,11 @@ class Subject(NamedTuple):
     kind: type
     value: Any
     origin: Origin
-    orgs: Sequence[str] = ()
+    orgs: Collection[str] = ()
     """For a grant, the organisations that a finding hits."""
 
 
-def _own(value: object, origin: Origin, orgs: Sequence[str] = ()) -> Subject:
+def _own(value: object, origin: Origin, orgs: Collection[str] = ()) -> Subject:
     return Subject(type(value), value, origin, orgs)
 
 
@@ -145,18 +145,19 @@ class _BindingSubjects:
         return None
 
     def _as_held(self, environment: str, judged: set[object]) -> Iterator[Subject]:
-        credentials = self.tree.snapshot.credentials
+        is_last = environment == self.tree.environments[-1]
         for each in self.tree.snapshot.assignments(self.slug, environment):
-            origin, hit = each.source.origin, [each.org] if each.is_granted else []
+            origin, hit = each.source.origin, (each.org,) if each.is_granted else ()
             if each.lacking or each.rival:
                 yield _own(IrregularAssignment(each, environment, self.tree), origin, hit)
             binding = each.binding or _unfilled(each)
             tool = self.serving.get((each.source, environment))
+            key = each.org, id(binding), id(tool)
             # Environments differ for an organisation only where its credentials do.
-            where = environment if any(one.environment for one in credentials.get(each.org, ())) else None
-            if binding and (key := (each.org, id(binding), id(tool), where)) not in judged:
-                judged.add(key)
-                yield _own(HeldBinding(each.org, binding, tool, environment, self.tree), origin, hit)
+            if binding and (key not in judged or each.org in self.tree.snapshot.orgs_with_credentials_by_environment):
+                if not is_last:
+                    judged.add(key)
+                yield Subject(HeldBinding, HeldBinding(each.org, binding, tool, environment, self.tree), origin, hit)
 
     def _with_permissions(self, environment: str, history: ToolHistory, judged: set[object]) -> Iterator[Subject]:
         by_org: dict[str, list[Assignment]] = defaultdict(list)
@@ -182,7 +183,7 @@ class _BindingSubjects:
                     BindingPermissions(first.binding, holders, permissions, self.tree.now), first.source.origin, hit
                 )
 
-    def _hit(self, placed: Placed[Any]) -> Sequence[str]:
+    def _hit(self, placed: Placed[Any]) -> Collection[str]:
         return self.selected.get(placed, ())
 
 

@@ -5,10 +5,10 @@ Besides the classes here, a rule can take a `Tool`, `Binding`, `Credential`, `Or
 once, and says where each finding stands with `Origin.finding`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.model.binding import Binding
@@ -75,7 +75,7 @@ class GrantInRegistry:
     """A grant, with the organisations that the registry lists."""
 
     grant: Grant
-    selected: Sequence[str]
+    selected: Collection[str]
     tree: CheckedTree
 
 
@@ -103,8 +103,7 @@ class ServedBinding:
         return list(self.tree.histories(self.binding.toolSlug).values())
 
 
-@dataclass(frozen=True, slots=True)
-class HeldBinding:
+class HeldBinding(NamedTuple):
     """The binding that one organisation gets from its own file or a grant, with its labels and credential filled in."""
 
     org: str

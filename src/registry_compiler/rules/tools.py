@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, closest, did_you_mean, rule
 from registry_compiler.model.allowlist import is_loopback
 from registry_compiler.model.guardrails import writes
-from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of, is_url
+from registry_compiler.model.tool import COMMAND_TYPES, Tool, host_of, is_url, origin_of
 from registry_compiler.model.wiring import PLACEHOLDER, Config, fill
 from registry_compiler.rules.schemas import schemas_of
 from registry_compiler.source import secrets
@@ -78,7 +78,7 @@ def hosts(tool: Tool, parameters: dict[str, str]) -> Iterator[tuple[KeyPath, str
         ("config", "auth", "token_url"): tool.config.auth and tool.config.auth.token_url,
     }
     for at, url in urls.items():
-        if url and "{" not in (host := host_of(fill(url, parameters))):
+        if url and "{" not in (host := host_of(fill(origin_of(url), parameters))):
             yield at, host
 
 

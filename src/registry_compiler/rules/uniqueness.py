@@ -101,7 +101,8 @@ def duplicate_adopted_id(tree: CheckedTree) -> Iterator[Finding]:
 def _pairs(tree: CheckedTree) -> Iterator[tuple[Assignment, Assignment]]:
     """Each binding or grant, with an earlier one that gives the organisation the same tool in the same environment."""
     for slug in sorted(tree.slugs):
-        for environment in tree.environments if len(tree.snapshot.about(slug)) > 1 else ():
+        definitions = len(tree.snapshot.bindings(slug)) + len(tree.snapshot.grants(slug))
+        for environment in tree.environments if definitions > 1 else ():
             if not _may_have_row(tree, slug, environment):
                 continue
             held: dict[str, list[Assignment]] = {}

@@ -3,7 +3,7 @@
 What comes out is an ordinary binding. The ledger and the manifest cannot tell whether it was written or granted.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -45,54 +45,47 @@ class Assignment(NamedTuple):
 
     @property
     def is_granted(self) -> bool:
-        return self.source.origin.document.path.startswith("grants/")
+        return type(self.source.value) is Grant
 
 
 def assign(
-    files: Iterable[Parsed],
+    files: Sequence[Parsed],
     slug: str,
     environment: str,
     organisations: Organisations,
     only: Collection[str] | None = None,
 ) -> list[Assignment]:
     """Every assignment of one tool, own bindings first. `only` names the organisations that are wanted."""
-    files = list(files)
-    granted = _granted(files, slug, environment, organisations, only)
-    own = []
+    grants = _grants(files, slug, environment)
+    selections = [(placed, organisations.selected_by(placed, only)) for placed in grants]
+    assignments, replaced = [], set()
     for parsed in files:
-        if only is None or parsed.org in only:
-            for definition in parsed.bindings.get(slug, ()):
-                if placed := definition.within(environment):
-                    replaced = granted.pop((parsed.org, valid_field(placed.value, "accessClass")), None)
-                    result = None if parsed.problems else _resolve(placed, parsed.org, environment, organisations)
-                    own.append(_assignment(parsed.org, placed, result, replaced[0] if replaced else None))
-    return own + list(_from_grants(granted, environment, organisations))
+        for definition in parsed.bindings.get(slug, ()) if only is None or parsed.org in only else ():
+            if placed := definition.within(environment):
+                org, access_class = parsed.org, valid_field(placed.value, "accessClass")
+                replaced.add((org, access_class))
+                rivals = (
+                    grant for grant, orgs in selections if org in orgs and grant.value.accessClass == access_class
+                )
+                result = None if parsed.problems else _resolve(placed, org, environment, organisations)
+                assignments.append(_assignment(org, placed, result, next(rivals, None)))
+    first_grants: dict[str, dict[str, Placed[Grant]]] = {"read": {}, "write": {}}
+    for grant, orgs in selections:
+        access_class, template = grant.as_model.accessClass, _template_of(grant, organisations)
+        for org in orgs:
+            if (org, access_class) in replaced:
+                continue
+            first = first_grants[access_class].setdefault(org, grant)
+            if first is grant:
+                assignments.append(_assignment(org, grant, template.resolve(org, environment, organisations), None))
+            else:
+                assignments.append(Assignment(org, grant, None, rival=first))
+    return assignments
 
 
-def _granted(
-    files: list[Parsed], slug: str, environment: str, organisations: Organisations, only: Collection[str] | None
-) -> dict[tuple[str, str], list[Placed[Grant]]]:
-    """Organisation and access class → the grants that select it."""
-    granted: dict[tuple[str, str], list[Placed[Grant]]] = {}
+def _grants(files: Sequence[Parsed], slug: str, environment: str) -> list[Placed[Grant]]:
     definitions = (each for parsed in files if not parsed.problems for each in parsed.grants.get(slug, ()))
-    for placed in filter(None, (definition.within(environment) for definition in definitions)):
-        grant, labels = placed.as_model, organisations.labels
-        if only is None:
-            selected = organisations.selected_by(placed)
-        else:
-            selected = [org for org in only if org in labels and grant.selects(org, labels[org])]
-        for org in selected:
-            granted.setdefault((org, grant.accessClass), []).append(placed)
-    return granted
-
-
-def _from_grants(
-    granted: dict[tuple[str, str], list[Placed[Grant]]], environment: str, organisations: Organisations
-) -> Iterator[Assignment]:
-    for (org, _), (first, *others) in granted.items():
-        yield _assignment(org, first, _resolve(first, org, environment, organisations), None)
-        for other in others:
-            yield Assignment(org, other, None, rival=first)
+    return [placed for definition in definitions if (placed := definition.within(environment))]
 
 
 def _assignment(
@@ -104,29 +97,21 @@ def _assignment(
 
 
 def _resolve(
-    source: Placed[Binding] | Placed[Grant], org: str, environment: str, organisations: Organisations
+    source: Placed[Binding], org: str, environment: str, organisations: Organisations
 ) -> Binding | Lacking | None:
-    """The binding for one organisation. None when the file that holds its credentials has problems."""
+    """An own binding, filled in. Most have nothing to fill, and are used as they are."""
     written = source.as_model
-    may_fill = organisations.fills_parameters and written.parameters
-    if type(written) is Binding and not (may_fill or written.credential or written.restricts_operations):
+    may_fill = organisations.fills_parameters and any("{" in value for value in written.parameters.values())
+    if not (may_fill or written.credential or written.restricts_operations):
         return written
+    return _template_of(source, organisations).resolve(org, environment, organisations)
+
+
+def _template_of(source: Placed[Binding] | Placed[Grant], organisations: Organisations) -> "_Template":
     template = _TEMPLATES.get(source)
     if template is None or template.fills_parameters != organisations.fills_parameters:
-        template = _TEMPLATES[source] = _Template(written, organisations.fills_parameters)
-    values = []
-    for name, at in template.placeholders.items():
-        value = placeholders.value_of(name, org, organisations.labels.get(org, {}))
-        if value is None:
-            return Lacking("label", name.removeprefix(placeholders.LABEL), at)
-        values.append(value)
-    if written.credential is None:
-        return template.filled(tuple(values), written.credentialRef)
-    credentials = organisations.credentials(org)
-    for credential in credentials or ():
-        if credential.integrationType == written.credential and credential.is_in(environment):
-            return template.filled(tuple(values), credential.id)
-    return None if credentials is None else Lacking("credential", written.credential, ("credential",))
+        template = _TEMPLATES[source] = _Template(source.as_model, organisations.fills_parameters)
+    return template
 
 
 class _Template:
@@ -134,7 +119,7 @@ class _Template:
 
     def __init__(self, written: Binding, fills_parameters: bool) -> None:
         self.fills_parameters = fills_parameters
-        self._plain = Binding.model_construct(**{name: getattr(written, name) for name in Binding.model_fields})
+        self._plain = Binding.model_construct(set(), **{name: getattr(written, name) for name in Binding.model_fields})
         in_conditions = [
             found
             for at, _, arguments in conditions_of(written)
@@ -147,19 +132,41 @@ class _Template:
         """Each placeholder that it uses → a place where it stands."""
         self._conditions_vary, self._parameters_vary = bool(in_conditions), bool(in_parameters)
         self._plain = self._plain.model_copy(update={"credential": None, **self._conditions(without_references)})
-        self._filled: dict[tuple[tuple[str, ...], str | None], Binding] = {}
+        self._credential_type = written.credential
+        # The credential's id and the placeholders' values → the binding.
+        self._filled: dict[tuple[str | None, ...], Binding] = {}
 
-    def filled(self, values: tuple[str, ...], credential_id: str | None) -> Binding:
-        if (values, credential_id) not in self._filled:
-            by_name = dict(zip(self.placeholders, values, strict=True))
-            update: dict[str, Any] = {"credentialRef": credential_id}
-            if self._parameters_vary:
-                parameters = self._plain.parameters.items()
-                update["parameters"] = {name: placeholders.fill_text(text, by_name) for name, text in parameters}
-            if self._conditions_vary:
-                update |= self._conditions(lambda schema: placeholders.fill_schema(schema, by_name))
-            self._filled[values, credential_id] = self._plain.model_copy(update=update)
-        return self._filled[values, credential_id]
+    def resolve(self, org: str, environment: str, organisations: Organisations) -> Binding | Lacking | None:
+        """The binding for one organisation. None when the file that holds its credentials has problems."""
+        credential_id = self._plain.credentialRef
+        if self._credential_type is not None:
+            credentials = organisations.credentials(org)
+            if credentials is None:
+                return None
+            for credential in credentials:
+                if credential.integrationType == self._credential_type and credential.is_in(environment):
+                    credential_id = credential.id
+                    break
+            else:
+                return Lacking("credential", self._credential_type, ("credential",))
+        labels = organisations.labels.get(org, {})
+        key = (credential_id, *[placeholders.value_of(name, org, labels) for name in self.placeholders])
+        return self._filled.get(key) or self._fill(key)
+
+    def _fill(self, key: tuple[str | None, ...]) -> Binding | Lacking:
+        values = {}
+        for (name, at), value in zip(self.placeholders.items(), key[1:], strict=True):
+            if value is None:
+                return Lacking("label", name.removeprefix(placeholders.LABEL), at)
+            values[name] = value
+        update: dict[str, Any] = {"credentialRef": key[0]}
+        if self._parameters_vary:
+            parameters = self._plain.parameters.items()
+            update["parameters"] = {name: placeholders.fill_text(text, values) for name, text in parameters}
+        if self._conditions_vary:
+            update |= self._conditions(lambda schema: placeholders.fill_schema(schema, values))
+        self._filled[key] = self._plain.model_copy(update=update)
+        return self._filled[key]
 
     def _conditions(self, rewrite: Any) -> dict[str, Any]:
         """The fields that hold conditions, with `rewrite` applied to each argument's schema."""

@@ -1,7 +1,6 @@
 """The organisations that a tree lists, with their labels and credentials."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from registry_compiler.model.binding import Credential
 from registry_compiler.model.organisation import Grant, Labels
@@ -35,16 +34,28 @@ class Organisations:
                     self._has_duplicates |= name in self.labels
                     self.labels.setdefault(name, valid_field(placed.value, "labels") or {})
         self._credential_files = credential_files
-        self.selected_by = cache(self._select)
+        self._credentials: dict[str, list[Credential] | None] = {}
+        self._selections: dict[Placed[Grant], dict[str, None]] = {}
 
     def credentials(self, org: str) -> list[Credential] | None:
         """An organisation's credentials in every environment, or None if its file has problems."""
-        credentials = []
-        for parsed in self._credential_files(org):
-            if parsed.problems:
-                return None
-            credentials += [placed.as_model for placed in parsed.credentials]
-        return credentials
+        if org not in self._credentials:
+            files = list(self._credential_files(org))
+            found = [placed.as_model for parsed in files for placed in parsed.credentials]
+            self._credentials[org] = None if any(parsed.problems for parsed in files) else found
+        return self._credentials[org]
+
+    def forget_credentials(self, org: str) -> None:
+        """Read an organisation's credentials again when they are next asked for."""
+        self._credentials.pop(org, None)
+
+    def selected_by(self, grant: Placed[Grant], only: Collection[str] | None = None) -> Collection[str]:
+        """The organisations that a grant selects, of all or of `only`, whether or not their own bindings replace it."""
+        if only is not None:
+            return self._select(grant, sorted(org for org in only if org in self.labels))
+        if grant not in self._selections:
+            self._selections[grant] = self._select(grant, self.labels)
+        return self._selections[grant]
 
     def replace(self, old: "Organisations", new: "Organisations") -> bool:
         """Take what some files list now in place of what they listed before, without reading the others again.
@@ -57,10 +68,9 @@ class Organisations:
         for org in old.labels:
             del self.labels[org]
         self.labels |= new.labels
-        self.selected_by.cache_clear()
+        self._selections.clear()
         return True
 
-    def _select(self, grant: Placed[Grant]) -> list[str]:
-        """The organisations that a grant selects, whether or not their own bindings replace it."""
-        selects = grant.valid.selects if grant.valid else None
-        return [org for org, labels in self.labels.items() if selects(org, labels)] if selects else []
+    def _select(self, grant: Placed[Grant], orgs: Iterable[str]) -> dict[str, None]:
+        valid = grant.valid
+        return dict.fromkeys(org for org in orgs if valid.selects(org, self.labels[org])) if valid else {}

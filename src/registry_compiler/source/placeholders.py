@@ -40,6 +40,8 @@ def placeholders_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
 
 def fill_text(text: str, values: Mapping[str, str]) -> str:
     """One pass, so that a label's value is never read as a placeholder itself."""
+    if text[:1] == "{" and text[-1:] == "}" and text[1:-1] in values:
+        return values[text[1:-1]]
     return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
 
 

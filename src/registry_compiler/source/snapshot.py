@@ -98,6 +98,10 @@ class Snapshot:
         }
 
     @cached_property
+    def orgs_with_credentials_by_environment(self) -> set[str]:
+        return {org for org, credentials in self.credentials.items() if any(each.environment for each in credentials)}
+
+    @cached_property
     def credential_owners(self) -> dict[str, list[str]]:
         """A credential's id → the organisations that have one with it."""
         owners = defaultdict(list)
