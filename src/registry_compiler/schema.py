@@ -69,9 +69,14 @@ def matcher(pattern: str) -> Validator | None:
         return None
 
 
+@lru_cache(maxsize=4096)
+def _whole_matcher(pattern: str) -> Validator | None:
+    return matcher(f"^(?:{pattern})$")
+
+
 def fits(pattern: str, value: str | None) -> bool:
     """Whether the whole value matches the pattern."""
-    whole = matcher(f"^(?:{pattern})$")
+    whole = _whole_matcher(pattern)
     return whole is not None and whole.is_valid(value)
 
 

@@ -112,9 +112,12 @@ class Permissions:
                 moments.append(terms.since if terms.since > now else terms.until)
         return None if min(moments) == FOREVER else min(moments)
 
-    def _work_out_access(self, org: str, slug: str, major: int | None) -> ToolAccess:
-        reaches = self._reaches(org, slug, major)
+    def through(self, reaches: tuple[Reach, ...]) -> ToolAccess:
+        """What some bindings would give if an organisation held no other. Equal reaches share one answer."""
         return self._distinct.get(reaches) or self._distinct.setdefault(reaches, ToolAccess(reaches))
+
+    def _work_out_access(self, org: str, slug: str, major: int | None) -> ToolAccess:
+        return self.through(self._reaches(org, slug, major))
 
     def _reaches(self, org: str, slug: str, major: int | None) -> tuple[Reach, ...]:
         held = self.rows.bindings.get(org, {}).get(slug, {})

@@ -7,7 +7,6 @@ from registry_compiler.changes.terms import term_changes
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, listing, rule
 from registry_compiler.model.base import short_time
 from registry_compiler.model.binding import ANY_OPERATION
-from registry_compiler.permissions.terms import ToolAccess
 from registry_compiler.rules.subjects import BindingPermissions
 
 
@@ -23,7 +22,7 @@ def binding_gives_nothing(subject: BindingPermissions) -> Iterator[Finding]:
     if reach is None or reach.closed_at(now) or reach.unreadable or (binding.expires and binding.expires <= now):
         return
     # It is judged on its own: a write binding is not idle just because the read binding serves every call so far.
-    if not any(ToolAccess((reach,)).callable_from(now)):
+    if not any(subject.permissions.through((reach,)).callable_from(now)):
         at: KeyPath = ("constraints",) if binding.constraints.model_dump() else ("accessClass",)
         fix = "check its accessClass and constraints against the tool's operations, or delete it"
         yield Finding(

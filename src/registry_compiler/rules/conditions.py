@@ -113,7 +113,9 @@ def unknown_argument(subject: ServedBinding) -> Iterator[Finding]:
 
 def _undeclared_arguments(subject: ServedBinding) -> Iterator[tuple[KeyPath, str, str]]:
     """Each argument that a condition names and the serving major lacks, with its key path and operation."""
-    for at, operation, arguments in conditions_of(subject.binding) if subject.tree.is_sound(subject.tool.slug) else ():
+    for at, operation, arguments in conditions_of(subject.binding):
+        if not subject.tree.is_sound(subject.tool.slug):
+            return
         is_served = operation == ANY_OPERATION or subject.tool.operation(operation) is not None
         declared = _declared(subject.tool.operations, operation)
         for name in arguments:

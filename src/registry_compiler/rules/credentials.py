@@ -86,6 +86,8 @@ def _owners(subject: HeldBinding) -> list[str]:
 @rule("unknown-credential", Severity.ERROR)
 def unknown_credential(subject: HeldBinding) -> Iterator[Finding]:
     """A binding's credential must be in the organisation's own credentials file, for each of its environments."""
+    if subject.written.credentialRef is None:
+        return
     held, org, ref = _held(subject), subject.org, subject.binding.credentialRef or ""
     if held == [] and not _owners(subject):
         known = [each.id for each in subject.tree.snapshot.credentials.get(org, ())]
@@ -111,7 +113,7 @@ def no_credential_of_that_type(subject: IrregularAssignment) -> Iterator[Finding
 @rule("foreign-credential", Severity.ERROR)
 def foreign_credential(subject: HeldBinding) -> Iterator[Finding]:
     """One organisation would act with another's secret."""
-    if _held(subject) == [] and (owners := _owners(subject)):
+    if subject.written.credentialRef and _held(subject) == [] and (owners := _owners(subject)):
         fix = f"use one from credentials/{subject.org}.yaml, or write `credential: TYPE` for each organisation's own"
         yield Finding(f"this credential belongs to {listing(owners)}, not to {subject.org}", ("credentialRef",), fix)
 

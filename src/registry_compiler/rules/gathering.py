@@ -157,31 +157,45 @@ class _BindingSubjects:
             if binding and (key not in judged or each.org in self.tree.snapshot.orgs_with_credentials_by_environment):
                 if not is_last:
                     judged.add(key)
-                yield Subject(HeldBinding, HeldBinding(each.org, binding, tool, environment, self.tree), origin, hit)
+                yield Subject(
+                    HeldBinding,
+                    HeldBinding(each.org, binding, each.source.as_model, tool, environment, self.tree),
+                    origin,
+                    hit,
+                )
 
     def _with_permissions(self, environment: str, history: ToolHistory, judged: set[object]) -> Iterator[Subject]:
-        by_org: dict[str, list[Assignment]] = defaultdict(list)
-        for each in self.tree.snapshot.assignments(self.slug, environment):
-            by_org[each.org].append(each)
-        groups: dict[tuple[object, ...], list[list[Assignment]]] = defaultdict(list)
-        for held in by_org.values():
-            if all(each.binding for each in held):
-                tools = [id(self.serving.get((each.source, environment))) for each in held]
-                groups[history.newest.state, *tools, *(each.source for each in held)].append(held)
+        groups = self._by_sources(environment, history)
         fresh = [members for key, members in groups.items() if key not in judged]
         judged.update(groups)
+        # Among organisations whose own files give the same terms, the permissions of one stand for all.
+        stand_ins: dict[object, str] = {}
+        askers = [stand_ins.setdefault(tuple(map(_terms, members[0])), members[0][0].org) for members in fresh]
         if not fresh:
             return
-        firsts = [members[0][0].org for members in fresh]
-        permissions = self.tree.permissions_for(environment, self.slug, history, firsts)
-        for members in fresh:
+        permissions = self.tree.permissions_for(environment, self.slug, history, stand_ins.values())
+        for org, members in zip(askers, fresh, strict=True):
             for holders in zip(*members, strict=True):
                 first = holders[0]
                 hit = [each.org for each in holders] if first.is_granted else []
                 assert first.binding is not None
-                yield _own(
-                    BindingPermissions(first.binding, holders, permissions, self.tree.now), first.source.origin, hit
-                )
+                subject = BindingPermissions(first.binding, holders, org, permissions, self.tree.now)
+                yield _own(subject, first.source.origin, hit)
+
+    def _by_sources(self, environment: str, history: ToolHistory) -> dict[object, list[list[Assignment]]]:
+        """Each organisation's assignments, grouped with those that come from the same places and meet the same tool."""
+        by_org: dict[str, list[Assignment]] = defaultdict(list)
+        for each in self.tree.snapshot.assignments(self.slug, environment):
+            by_org[each.org].append(each)
+        by_sources: dict[tuple[Placed[Any], ...], list[list[Assignment]]] = defaultdict(list)
+        for held in by_org.values():
+            sources = tuple([each.source for each in held if each.binding])
+            if len(sources) == len(held):
+                by_sources[sources].append(held)
+        return {
+            (history.newest.state, *sources, *[id(self.serving.get((each, environment))) for each in sources]): members
+            for sources, members in by_sources.items()
+        }
 
     def _hit(self, placed: Placed[Any]) -> Collection[str]:
         return self.selected.get(placed, ())
@@ -192,3 +206,12 @@ def _unfilled(assignment: Assignment) -> Binding | None:
     written = assignment.source.value
     is_plain = not valid_field(written, "credential") and "{org." not in str(valid_field(written, "parameters"))
     return assignment.source.as_model if is_plain and not (assignment.is_granted or assignment.lacking) else None
+
+
+def _terms(assignment: Assignment) -> object:
+    """What decides which operations a binding gives. One with an expiry or a restriction is like no other."""
+    binding = assignment.binding
+    if binding is None or binding.expires or binding.restricts_operations:
+        return assignment.source
+    limits = binding.constraints
+    return binding.accessClass, binding.major, str(limits.allowedOps), str(limits.allowedProfiles)

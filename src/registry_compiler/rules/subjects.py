@@ -8,7 +8,7 @@ once, and says where each finding stands with `Origin.finding`.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from registry_compiler.ledger.history import ToolHistory
 from registry_compiler.model.binding import Binding
@@ -20,7 +20,7 @@ from registry_compiler.source.assignments import Assignment
 from registry_compiler.source.definition import Definition
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class AnyDefinition:
     """A tool, binding or grant as written, with its `environment` and `overrides`."""
 
@@ -28,7 +28,7 @@ class AnyDefinition:
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ToolDefinition:
     """A tool as written, with its `environment` and `overrides`."""
 
@@ -36,7 +36,7 @@ class ToolDefinition:
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ToolInEnvironment:
     """A tool in one environment. Asking for its history makes `check` read that."""
 
@@ -53,7 +53,7 @@ class ToolInEnvironment:
         return list(self.tree.histories(self.tool.slug).values())
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ToolWithMajors:
     """A tool that has older majors. There is such a subject only where history has been read for another reason."""
 
@@ -61,7 +61,7 @@ class ToolWithMajors:
     history: ToolHistory
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BindingDefinition:
     """A binding or grant as written, with its `environment` and `overrides`."""
 
@@ -70,7 +70,7 @@ class BindingDefinition:
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class GrantInRegistry:
     """A grant, with the organisations that the registry lists."""
 
@@ -79,7 +79,7 @@ class GrantInRegistry:
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BindingInHistory:
     """A binding or grant with its tool's history in one environment. The history is the real one if it has a pin."""
 
@@ -88,7 +88,7 @@ class BindingInHistory:
     environment: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ServedBinding:
     """A binding or grant as written, with the major that serves it in some environments."""
 
@@ -103,17 +103,19 @@ class ServedBinding:
         return list(self.tree.histories(self.binding.toolSlug).values())
 
 
-class HeldBinding(NamedTuple):
+@dataclass(slots=True)
+class HeldBinding:
     """The binding that one organisation gets from its own file or a grant, with its labels and credential filled in."""
 
     org: str
     binding: Binding
+    written: Binding
     tool: Tool | None
     environment: str
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class IrregularAssignment:
     """An assignment that lacks a label or a credential, meets another grant, or replaces one."""
 
@@ -122,21 +124,17 @@ class IrregularAssignment:
     tree: CheckedTree
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BindingPermissions:
-    """A binding with what can be called of its tool without naming a major.
-
-    `holders` get their bindings of the tool from the same places, so the first one's permissions stand for all.
-    """
+    """A binding or grant with what can be called of its tool without naming a major."""
 
     binding: Binding
     holders: Sequence[Assignment]
+    """Those that get their bindings of the tool from the same places. `binding` is the first one's."""
+    org: str
+    """The organisation to ask `permissions` about. It can call the same operations as the holders."""
     permissions: Permissions
     now: datetime
-
-    @property
-    def org(self) -> str:
-        return self.holders[0].org
 
     def find(self, operation: str, at: datetime) -> Permission | None:
         """What a call would use at some time, through either of the organisation's bindings."""

@@ -60,7 +60,7 @@ class CheckedTree:
 
     def is_sound(self, slug: str) -> bool:
         """False when a broken file keeps the ledger from following the tree, so that history would mislead."""
-        return not any(parsed.kind == "tool" and parsed.problems for parsed in self.snapshot.about(slug))
+        return not any(parsed.problems for parsed in self.snapshot.tool_files(slug))
 
     def knows_every_tool(self, slug: str) -> bool:
         """False when a broken file could be the one that defines this slug, or the environments are in doubt."""

@@ -101,12 +101,12 @@ def duplicate_adopted_id(tree: CheckedTree) -> Iterator[Finding]:
 def _pairs(tree: CheckedTree) -> Iterator[tuple[Assignment, Assignment]]:
     """Each binding or grant, with an earlier one that gives the organisation the same tool in the same environment."""
     for slug in sorted(tree.slugs):
-        definitions = len(tree.snapshot.bindings(slug)) + len(tree.snapshot.grants(slug))
-        for environment in tree.environments if definitions > 1 else ():
+        for environment in tree.environments if tree.snapshot.about(slug) else ():
             if not _may_have_row(tree, slug, environment):
                 continue
             held: dict[str, list[Assignment]] = {}
-            for each in tree.snapshot.assignments(slug, environment):
+            assignments = tree.snapshot.assignments(slug, environment)
+            for each in assignments if len({each.org for each in assignments}) < len(assignments) else ():
                 earlier = held.setdefault(each.org, [])
                 yield from ((each, other) for other in earlier[:2] if each.access_class and other.access_class)
                 earlier.append(each)

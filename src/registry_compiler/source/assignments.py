@@ -13,7 +13,7 @@ from registry_compiler.model.organisation import Grant
 from registry_compiler.source import placeholders
 from registry_compiler.source.conditions import conditions_of, without_references
 from registry_compiler.source.definition import Placed
-from registry_compiler.source.organisations import Organisations
+from registry_compiler.source.organisations import Organisations, OwnValues
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.partly_valid import valid_field
 
@@ -132,41 +132,31 @@ class _Template:
         """Each placeholder that it uses → a place where it stands."""
         self._conditions_vary, self._parameters_vary = bool(in_conditions), bool(in_parameters)
         self._plain = self._plain.model_copy(update={"credential": None, **self._conditions(without_references)})
-        self._credential_type = written.credential
-        # The credential's id and the placeholders' values → the binding.
-        self._filled: dict[tuple[str | None, ...], Binding] = {}
+        self._wanted = written.credential, tuple(self.placeholders)
+        self._filled: dict[OwnValues, Binding] = {}
 
     def resolve(self, org: str, environment: str, organisations: Organisations) -> Binding | Lacking | None:
         """The binding for one organisation. None when the file that holds its credentials has problems."""
-        credential_id = self._plain.credentialRef
-        if self._credential_type is not None:
-            credentials = organisations.credentials(org)
-            if credentials is None:
-                return None
-            for credential in credentials:
-                if credential.integrationType == self._credential_type and credential.is_in(environment):
-                    credential_id = credential.id
-                    break
-            else:
-                return Lacking("credential", self._credential_type, ("credential",))
-        labels = organisations.labels.get(org, {})
-        key = (credential_id, *[placeholders.value_of(name, org, labels) for name in self.placeholders])
-        return self._filled.get(key) or self._fill(key)
+        own = organisations.own_values(org, environment, self._wanted)
+        return None if own is None else self._filled.get(own) or self._fill(own)
 
-    def _fill(self, key: tuple[str | None, ...]) -> Binding | Lacking:
+    def _fill(self, own: OwnValues) -> Binding | Lacking:
+        credential_type, credential_id = self._wanted[0], own[0]
+        if credential_type is not None and credential_id is None:
+            return Lacking("credential", credential_type, ("credential",))
         values = {}
-        for (name, at), value in zip(self.placeholders.items(), key[1:], strict=True):
+        for (name, at), value in zip(self.placeholders.items(), own[1:], strict=True):
             if value is None:
                 return Lacking("label", name.removeprefix(placeholders.LABEL), at)
             values[name] = value
-        update: dict[str, Any] = {"credentialRef": key[0]}
+        update: dict[str, Any] = {"credentialRef": credential_id} if credential_id else {}
         if self._parameters_vary:
             parameters = self._plain.parameters.items()
             update["parameters"] = {name: placeholders.fill_text(text, values) for name, text in parameters}
         if self._conditions_vary:
             update |= self._conditions(lambda schema: placeholders.fill_schema(schema, values))
-        self._filled[key] = self._plain.model_copy(update=update)
-        return self._filled[key]
+        filled = self._filled[own] = self._plain.model_copy(update=update)
+        return filled
 
     def _conditions(self, rewrite: Any) -> dict[str, Any]:
         """The fields that hold conditions, with `rewrite` applied to each argument's schema."""

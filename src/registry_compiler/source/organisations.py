@@ -1,12 +1,19 @@
 """The organisations that a tree lists, with their labels and credentials."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from registry_compiler.model.binding import Credential
 from registry_compiler.model.organisation import Grant, Labels
+from registry_compiler.source import placeholders
 from registry_compiler.source.definition import Placed
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.partly_valid import valid_field
+
+# What a binding asks of its organisation: the type of a credential, and the names of placeholders.
+Wanted = tuple[str | None, tuple[str, ...]]
+# That credential's id, then each placeholder's value. None stands for one that the organisation lacks.
+OwnValues = tuple[str | None, ...]
 
 
 class Organisations:
@@ -35,7 +42,9 @@ class Organisations:
                     self.labels.setdefault(name, valid_field(placed.value, "labels") or {})
         self._credential_files = credential_files
         self._credentials: dict[str, list[Credential] | None] = {}
-        self._selections: dict[Placed[Grant], dict[str, None]] = {}
+        # Grants mostly select the same organisations, and ask the same of them.
+        self._selections: dict[str, dict[str, None]] = {}
+        self._own_values: dict[str, dict[tuple[str, Wanted], OwnValues | None]] = defaultdict(dict)
 
     def credentials(self, org: str) -> list[Credential] | None:
         """An organisation's credentials in every environment, or None if its file has problems."""
@@ -45,17 +54,37 @@ class Organisations:
             self._credentials[org] = None if any(parsed.problems for parsed in files) else found
         return self._credentials[org]
 
+    def own_values(self, org: str, environment: str, wanted: Wanted) -> OwnValues | None:
+        """What an organisation fills a binding in with. None when the file that holds its credentials has problems."""
+        known = self._own_values[org]
+        if (environment, wanted) not in known:
+            known[environment, wanted] = self._look_up(org, environment, wanted)
+        return known[environment, wanted]
+
+    def _look_up(self, org: str, environment: str, wanted: Wanted) -> OwnValues | None:
+        credential_type, names = wanted
+        credentials = self.credentials(org) if credential_type else []
+        if credentials is None:
+            return None
+        ids = (each.id for each in credentials if each.integrationType == credential_type and each.is_in(environment))
+        return next(ids, None), *(placeholders.value_of(name, org, self.labels.get(org, {})) for name in names)
+
     def forget_credentials(self, org: str) -> None:
         """Read an organisation's credentials again when they are next asked for."""
         self._credentials.pop(org, None)
+        self._own_values.pop(org, None)
 
-    def selected_by(self, grant: Placed[Grant], only: Collection[str] | None = None) -> Collection[str]:
+    def selected_by(self, placed: Placed[Grant], only: Collection[str] | None = None) -> Collection[str]:
         """The organisations that a grant selects, of all or of `only`, whether or not their own bindings replace it."""
+        grant = placed.valid
+        if grant is None:
+            return ()
         if only is not None:
             return self._select(grant, sorted(org for org in only if org in self.labels))
-        if grant not in self._selections:
-            self._selections[grant] = self._select(grant, self.labels)
-        return self._selections[grant]
+        selector = repr((grant.to, grant.excepted))
+        if selector not in self._selections:
+            self._selections[selector] = self._select(grant, self.labels)
+        return self._selections[selector]
 
     def replace(self, old: "Organisations", new: "Organisations") -> bool:
         """Take what some files list now in place of what they listed before, without reading the others again.
@@ -69,8 +98,9 @@ class Organisations:
             del self.labels[org]
         self.labels |= new.labels
         self._selections.clear()
+        for org in (*old.labels, *new.labels):
+            self._own_values.pop(org, None)
         return True
 
-    def _select(self, grant: Placed[Grant], orgs: Iterable[str]) -> dict[str, None]:
-        valid = grant.valid
-        return dict.fromkeys(org for org in orgs if valid.selects(org, self.labels[org])) if valid else {}
+    def _select(self, grant: Grant, orgs: Iterable[str]) -> dict[str, None]:
+        return dict.fromkeys(org for org in orgs if grant.selects(org, self.labels[org]))

@@ -44,11 +44,14 @@ class Snapshot:
         self.keys = {parsed.path: parsed.key for parsed in self.files if parsed.key}
         self.by_slug: dict[str, list[Parsed]] = defaultdict(list)
         self._by_kind: dict[str, list[Parsed]] = defaultdict(list)
+        self._tool_files: dict[str, list[Parsed]] = defaultdict(list)
         self._credential_files: dict[str, list[Parsed]] = defaultdict(list)
         for parsed in self.files:
             self._by_kind[parsed.kind].append(parsed)
             for slug in parsed.slugs:
                 self.by_slug[slug].append(parsed)
+                if parsed.kind == "tool":
+                    self._tool_files[slug].append(parsed)
             if parsed.kind == "credentials":
                 self._credential_files[parsed.org].append(parsed)
         self.organisations = Organisations(
@@ -73,7 +76,10 @@ class Snapshot:
         return set(self.organisations.labels) or {each.org for each in self.files if each.org}.union(self.omitted.orgs)
 
     def tools(self, slug: str) -> list[Definition[Tool]]:
-        return [parsed.tool for parsed in self.about(slug) if parsed.tool]
+        return [parsed.tool for parsed in self.tool_files(slug) if parsed.tool]
+
+    def tool_files(self, slug: str) -> list[Parsed]:
+        return self._tool_files.get(slug, [])
 
     def bindings(self, slug: str) -> list[tuple[str, Definition[Binding]]]:
         """The organisations' own bindings of a tool."""
