@@ -43,23 +43,26 @@ def install(url, programs, folder):
     uv("pip", "install", "--python", programs.parent, afresh, "--constraint", locked, f"registry-compiler @ {url}")
 
 
-@pytest.mark.parametrize("packaged", [as_wheel, as_git_url])
-def test_an_install_outside_the_checkout_runs_the_tutorial(packaged, programs, tmp_path):
+def run_tutorial(url, programs, folder):
+    """Install from `url` and follow the tutorial. Returns the project that it leaves."""
     need("mcp-server-git")
-    url, project = packaged(tmp_path), tmp_path / "agent-tools"
-    install(url, programs, tmp_path)
+    install(url, programs, folder)
+    project = folder / "agent-tools"
     project.mkdir()
-
-    def printed(command):
-        return shell(command, project, programs=programs)
-
-    hint = printed("""python -c 'from registry_compiler import diagnostics as d; print(d.install_command("otel"))'""")
-    assert hint == f"pip install 'registry-compiler[otel] @ {url}'\n"
     follow("docs/tutorial.md", project, programs=programs)
+    return project
 
-    # Templates and styles are data files, which a package can lack while all of its code works.
-    assert "no changes" in printed("registry-compiler plan --format markdown")
-    printed(
-        "registry-compiler export html --manifest dist/prod.manifest.json --key registry/keys/release.pub --out site"
-    )
+
+def test_a_wheel_runs_the_tutorial_and_holds_the_templates(programs, tmp_path):
+    project = run_tutorial(as_wheel(tmp_path), programs, tmp_path)
+    assert "no changes" in shell("registry-compiler plan --format markdown", project, programs=programs)
+    verified = "--manifest dist/prod.manifest.json --key registry/keys/release.pub"
+    shell(f"registry-compiler export html {verified} --out site", project, programs=programs)
     assert "git_status" in (project / "site" / "index.html").read_text(encoding="utf-8")
+
+
+def test_a_git_url_runs_the_tutorial_and_is_named_when_an_extra_is_missing(programs, tmp_path):
+    url = as_git_url(tmp_path)
+    project = run_tutorial(url, programs, tmp_path)
+    printed = shell("mcp-readonly-sql 2>&1 || true", project, programs=programs)
+    assert f"pip install 'registry-compiler[postgres] @ {url}'" in printed

@@ -24,6 +24,8 @@ def blocks(page):
 
 def shell(command, folder, *, programs=Path(PROGRAM).parent, fails=False, **variables):
     environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"} | variables
+    # Without cached bytecode, each command would spend most of its time compiling.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     done = subprocess.run(
         ["bash", "-ec", command], cwd=folder, env=environment, input="", capture_output=True, text=True
     )
