@@ -6,14 +6,17 @@
 - A command must succeed, unless the page shows an error or a refusal. Then it must exit 1, and both streams count.
 """
 
+import contextlib
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
-from support import PROGRAM, ROOT
+from support import PROGRAM, ROOT, run
 
 _FILE = re.compile(r"# (add to )?(\S+\.(?:yaml|py))\n")
+_LONE_CALL = re.compile(r"registry-compiler [^&|;<>$*]*")
 _FAILURE = re.compile(r"^(error[\[:]|(?!ALLOWED|OK)[A-Z_]+: )", re.MULTILINE)
 
 
@@ -50,11 +53,20 @@ def examples(page, folder):
             yield command, shown
 
 
+def in_process(command, folder, *, fails):
+    """What `shell` gives for a lone call of the program, without the cost of starting Python."""
+    with contextlib.chdir(folder):
+        result = run(*shlex.split(command.replace("\\\n", ""))[1:])
+    assert result.exit_code == int(fails), f"{command}\n{result.output}"
+    return result.stdout + result.stderr if fails else result.stdout
+
+
 def follow(page, folder, **options):
-    """Run a whole page in `folder`. `options` are those of `shell`."""
+    """Run a whole page in `folder`. With `options`, which are those of `shell`, every command gets a real shell."""
     commands = 0
     for command, shown in examples(page, folder):
-        printed = shell(command, folder, fails=bool(_FAILURE.search(shown)), **options)
+        runner = in_process if _LONE_CALL.fullmatch(command) and not options else shell
+        printed = runner(command, folder, fails=bool(_FAILURE.search(shown)), **options)
         assert fits(shown, printed), f"$ {command}\n{printed}"
         commands += 1
     assert commands
