@@ -47,6 +47,11 @@ def test_a_token_typed_as_a_credential_is_not_shown(started):
     assert ("unknown-credential" in printed, token in printed) == (True, False)
 
 
+def test_a_credentials_type_is_shown_whole_in_a_grant_on_one_line(started):
+    grant = "{to: all, toolSlug: orders_api, kind: bespoke, accessClass: read, credential: crm}\n"
+    assert "credential: crm}\n" in started.write({"grants/orders-api.yaml": grant}).run("check").stdout
+
+
 def test_the_example_can_be_deleted(started):
     assert "or delete this binding" in started.write({"tools/orders-api.yaml": None}).run("check").stdout
     assert started.write({"grants/orders-api.yaml": None}).run("check").stdout == CLEAN

@@ -41,11 +41,10 @@ def redacted(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
 
 def _masked_excerpt(diagnostic: Diagnostic) -> str:
     """`credential: orders` looks like a secret after its key, but names a type, which the message quotes anyway."""
-    masked = secrets.mask(diagnostic.excerpt)
     if diagnostic.rule != "unknown-credential" or diagnostic.at[-1:] != ("credential",):
-        return masked
-    start, end = diagnostic.column - 1, diagnostic.column - 1 + diagnostic.width
-    return masked[:start] + secrets.mask(diagnostic.excerpt[start:end]) + masked[end:]
+        return secrets.mask(diagnostic.excerpt)
+    start_of_value = diagnostic.column - 1
+    return secrets.mask(diagnostic.excerpt[:start_of_value]) + secrets.mask(diagnostic.excerpt[start_of_value:])
 
 
 def _start_of_suspected_secret(diagnostic: Diagnostic) -> int | None:
