@@ -1,1 +1,9 @@
-from support.browsers import browser, page  # noqa: F401 (fixtures)
+import pytest
+
+from support.browsers import launched, page  # noqa: F401 (a fixture)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
+    with launched(request.param) as browser:
+        yield browser

@@ -214,6 +214,12 @@ def test_the_grid_and_the_tallies_mark_reads_and_writes(world):
         expected[binding["org"], binding["toolSlug"]] = marks + "!" * bool(approvals - {"expert"}) or "\u00d7"
     cells = [(row, cell) for row in rows_of(world.page("access.html"), "grid") for cell in row[1:] if len(cell)]
     assert {(cell[0].get("title").split(":")[0], words(row[0])): words(cell) for row, cell in cells} == expected
+    for row, cell in cells:
+        org, tool = cell[0].get("title").split(":")[0], words(row[0])
+        lasting = world.by_default(org, tool, TIMES[-1])
+        ending = [call for call in world.calls(org=org, tool=tool, asked=None, at=NOW) if call.operation not in lasting]
+        marked = {words(mark)[0] for mark in cell if "with an end date" in mark.get("title")}
+        assert marked == {"W" if world.writes(call) else "R" for call in ending}
     for row in rows_of(world.page("orgs.html"), "orgs"):
         marks = "".join(each for (org, _), each in expected.items() if org == words(row[0]))
         assert [int(words(cell).split()[0]) for cell in row[1:3]] == [marks.count("R"), marks.count("W")]
@@ -240,8 +246,12 @@ def losses_at(world, tool, at, orgs, is_of_what_ends):
     losses = {}
     for org in orgs:
         before, after = (world.by_default(org, tool, each) for each in (TIMES[TIMES.index(at) - 1], at))
-        if lost := {name for name, answer in before.items() if is_of_what_ends(answer) and name not in after}:
-            losses[org] = lost if world.calls(org=org, tool=tool, at=at) else "the tool"
+        lost = {name for name, answer in before.items() if is_of_what_ends(answer) and name not in after}
+        left = {call.operation for call in world.calls(org=org, tool=tool, at=at)}
+        in_any_major = world.calls(org=org, tool=tool, at=TIMES[TIMES.index(at) - 1])
+        lost |= {call.operation for call in in_any_major if is_of_what_ends(world.allowed[call])} - left
+        if lost:
+            losses[org] = lost if left else "the tool"
     return losses
 
 

@@ -104,6 +104,7 @@ def test_an_operation_that_only_an_older_major_has_is_in_plain_sight(publish, tm
     page = text(tmp_path / "site/orgs/acme.html")
     assert "it can call 2 operations of 1 tool now" in page
     assert page.index("delete_all Only by asking for major 1 An expert approves Until") < page.index("In other majors")
+    assert "replaced by 2.0.0 acme loses delete_all" in text(tmp_path / "site/sunsets.html")
     assert "HTTP API Destructive Active" in text(tmp_path / "site/index.html")
 
 
@@ -120,7 +121,7 @@ def test_labels_grants_policies_and_halts_are_shown(publish, tmp_path):
     publish([row], bindings, orgs=[{"name": "new", "labels": {"plan": "free"}}], meta=meta)
     assert "new plan: free In prod it can call nothing now" in text(tmp_path / "site/orgs/new.html")
     page = text(tmp_path / "site/policies.html")
-    assert "Never callable Fraud. Organisations Those whose plan is free or trial, but not globex" in page
+    assert "Never callable Fraud. For Those whose plan is free or trial, but not globex" in page
     assert "Arguments amount is at least 5 Halts 1 cancel of orders-api is halted since 2026-01-01: INC-7" in page
     assert "orders-api Read grants/a.yaml:3 a , b" in page
     page = text(tmp_path / "site/tools/orders_api.html")

@@ -7,6 +7,9 @@ from support import run
 from support.browsers import MARKUP, assert_fits, assert_inert, tab
 from support.publisher import Publisher, binding_row, credential_row, day, op, tool_row
 
+# The driver cannot switch off Firefox's scripts, or set its colour scheme.
+chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
 
 def site(folder, *args, **fields):
     publisher = Publisher(folder).publish(*args, **fields)
@@ -97,6 +100,7 @@ def test_an_operation_is_found_by_its_description_or_wire_name_and_a_link_opens_
     expect(page.locator(".operation:visible h3")).to_have_text(["wipe"])
 
 
+@chromium_only
 def test_without_scripts_the_grid_is_whole_and_the_expiry_is_told(browser, wide):
     with tab(browser, java_script_enabled=False) as page:
         page.goto((wide / "access.html").as_uri())
@@ -107,6 +111,7 @@ def test_without_scripts_the_grid_is_whole_and_the_expiry_is_told(browser, wide)
     assert all(title.startswith(f"{org}:") for _, org, title in found)
 
 
+@chromium_only
 def test_pages_follow_the_colour_scheme_and_warn_once_out_of_date(page, wide):
     colours = set()
     for scheme, now in (("light", day(29)), ("dark", day(31))):

@@ -1,12 +1,15 @@
 import threading
 from datetime import UTC, datetime
 
+import httpx2
 import pytest
 
 from registry_compiler.editor.server import EditorServer
 from registry_compiler.editor.tree import Folder
 from support import operation, tool
 from support.browsers import browser, page  # noqa: F401 (fixtures)
+from support.editor_pages import Page
+from support.gateway_fixtures import api, site  # noqa: F401 (fixtures)
 
 CREDENTIALS = {"acme": "00000000-0000-0000-0000-0000000000c1", "globex": "00000000-0000-0000-0000-0000000000d1"}
 
@@ -42,3 +45,28 @@ def url(repo, server):
     """The address of an editor over `repo`."""
     server.folder = Folder(repo.registry, lambda: datetime(2026, 2, 1, tzinfo=UTC))
     return server.url
+
+
+@pytest.fixture
+def client(url):
+    origin = {"Origin": url.rsplit("/", 2)[0]}
+    options = {"follow_redirects": True, "trust_env": False, "timeout": 60, "verify": False}
+    with httpx2.Client(base_url=f"{url}prod/", headers=origin, **options) as client:
+        yield client
+
+
+@pytest.fixture
+def visit(client):
+    return lambda path, **query: Page(client, client.get(path, params=query or None))
+
+
+@pytest.fixture
+def edit(repo, visit):
+    """Writes a file of acme's, and opens the form for one of its entries."""
+
+    def edit(content, entry=0, name="a.yaml"):
+        repo.write({f"bindings/acme/{name}": content})
+        edit.file = repo.registry / "bindings/acme" / name
+        return visit([link for link in visit("bindings.html").edit_links() if f"acme%2F{name}" in link][entry])
+
+    return edit

@@ -1,11 +1,8 @@
-import html
 import json
 import re
 import shutil
 import socket
-from html.parser import HTMLParser
 
-import httpx2
 import pytest
 
 from registry_compiler.source.reader import read
@@ -36,65 +33,6 @@ LIST = """\
 """
 
 
-class Page(HTMLParser):
-    """A response, with the values that a browser would send from its form."""
-
-    def __init__(self, client, response):
-        super().__init__()
-        self.client, self.response, self.values = client, response, {}
-        self.feed(response.text)
-        self.text = self.plain(response.text)
-
-    @staticmethod
-    def plain(markup):
-        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
-
-    def handle_starttag(self, tag, attributes):
-        found = dict(attributes)
-        if tag == "select":
-            self.select = found["name"]
-        elif tag == "option" and "selected" in found:
-            self.values[self.select] = [found["value"]]
-        elif tag == "input" and (found.get("type") not in ("radio", "checkbox") or "checked" in found):
-            self.values.setdefault(found["name"], []).append(found.get("value", ""))
-
-    def beside(self, name):
-        return self.plain(re.search(f'id="{re.escape(name)}-said">(.*?)</div>', self.response.text, re.DOTALL)[1])
-
-    def send(self, step="review", **changes):
-        return Page(self.client, self.client.post(self.response.url, data=self.values | {"step": step} | changes))
-
-    def save(self, **changes):
-        page = self.send(**changes).send("save")
-        assert "To publish the change" in page.text, page.text
-        return page
-
-
-@pytest.fixture
-def client(url):
-    origin = {"Origin": url.rsplit("/", 2)[0]}
-    options = {"follow_redirects": True, "trust_env": False, "timeout": 60, "verify": False}
-    with httpx2.Client(base_url=f"{url}prod/", headers=origin, **options) as client:
-        yield client
-
-
-@pytest.fixture
-def visit(client):
-    return lambda path, **query: Page(client, client.get(path, params=query))
-
-
-@pytest.fixture
-def edit(repo, visit):
-    """Writes a file of acme's, and opens the form for one of its entries."""
-
-    def edit(content, entry=0, name="a.yaml"):
-        repo.write({f"bindings/acme/{name}": content})
-        edit.file = repo.registry / "bindings/acme" / name
-        return visit("edit", file=f"bindings/acme/{name}", entry=entry)
-
-    return edit
-
-
 def everything_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -103,7 +41,7 @@ def test_looking_and_reviewing_write_nothing(repo, visit):
     before = everything_in(repo.path)
     for path in ("index.html", "tools/shop.html", "orgs/acme.html", "access.html", "bindings.html", "problems.html"):
         assert visit(path).response.status_code == 200
-    assert "Plan: 1 organisation gains reads" in visit("new", org="acme", toolSlug="orders_api").send().text
+    assert "Widens acme may now call" in visit("new", org="acme", toolSlug="orders_api").send().text
     assert everything_in(repo.path) == before
 
 
@@ -126,19 +64,19 @@ def test_blank_fields_are_left_out_and_a_taken_name_is_not_reused(repo, visit):
 @pytest.mark.parametrize(
     ("changes", "control", "message"),
     [
-        ({"rateLimitPerHour": "10001"}, "rateLimitPerHour", "rateLimitPerHour must be at most 10000"),
-        ({"rateLimitPerHour": "0"}, "rateLimitPerHour", "rateLimitPerHour must be at least 1"),
-        ({"rateLimitPerHour": "1,5"}, "rateLimitPerHour", "rateLimitPerHour must be a whole number"),
-        ({"toolSlug": ""}, "toolSlug", "toolSlug is missing"),
-        ({"toolSlug": "../../x"}, "toolSlug", "toolSlug is not a slug"),
+        ({"rateLimitPerHour": "10001"}, "rateLimitPerHour", "The rate limit must be at most 10,000."),
+        ({"rateLimitPerHour": "0"}, "rateLimitPerHour", "The rate limit must be at least 1."),
+        ({"rateLimitPerHour": "1,5"}, "rateLimitPerHour", "Rate limit must be a whole number."),
+        ({"toolSlug": ""}, "toolSlug", "Give the tool."),
+        ({"toolSlug": "../../x"}, "toolSlug", "The tool is not a slug"),
         ({"toolSlug": "shop"}, "parameters.shop", "shop needs the parameter 'shop'"),
         ({"toolSlug": "shop", "parameters.shop": "A/b"}, "parameters.shop", "shop does not match [a-z0-9.]+"),
         ({"toolSlug": "trial", "environment": "prod"}, "environment", "trial is not in prod"),
         ({"kind": "mcp"}, "kind", "kind cannot be 'mcp'"),
         ({"major": "7"}, "major", "orders_api has no major 7"),
         ({"allowedProfiles": "x"}, "allowedProfiles", "orders-api has no SQL profile 'x'"),
-        ({"credentialRef": "00000000-0000-0000-0000-0000000000d1"}, "credentialRef", "belongs to globex, not to acme"),
-        ({"org": ""}, "org", "the organisation is missing"),
+        ({"credential": "00000000-0000-0000-0000-0000000000d1"}, "credential", "belongs to globex, not to acme"),
+        ({"org": ""}, "org", "Give the organisation's name."),
         ({"org": "Acme"}, "org", "differs from another organisation only by case"),
         *(({"org": org}, "org", "cannot name an organisation") for org in ("../..", "a/b", "a\\b", ".x", "a\0")),
     ],
@@ -158,10 +96,10 @@ def test_a_second_binding_names_the_first_whatever_their_files_are_called(repo, 
 
 def test_errors_that_belong_to_no_field_are_above_the_form(repo, edit):
     page = edit(binding(overrides={"dev": {"major": 9}}))
-    assert "cannot be saved yet. orders_api has no major 9 in dev overrides.dev.major" in page.text
+    assert re.search(r"cannot be saved yet\. orders_api has no major 9 in dev\. .* overrides.dev.major", page.text)
     assert "major 9" not in page.beside("major")
-    page = edit([binding(), binding(access="write")]).send(major="1")
-    assert re.search(r"cannot be saved yet\. the read binding of acme, .* has another pin \S+a\.yaml:", page.text)
+    page = edit([binding(environment="dev"), binding(environment="prod")]).send(environment=["dev", "prod"])
+    assert re.search(r"cannot be saved yet\. acme already has a read binding .* Open that binding", page.text)
 
 
 def test_a_new_organisation_is_pointed_out(visit):
@@ -233,7 +171,7 @@ def test_a_file_that_changed_meanwhile_is_not_overwritten(edit, reviewed):
     refusal = page.send("save" if reviewed else "review", rateLimitPerHour="5")
     assert refusal.response.status_code == 409
     assert "bindings/acme/a.yaml has changed on disk since this form was opened" in refusal.text
-    assert edit.file.read_text() == changed
+    assert (edit.file.read_text(), refusal.values["rateLimitPerHour"]) == (changed, ["5"])
 
 
 def test_only_what_was_reviewed_is_saved(repo, visit):
@@ -247,10 +185,10 @@ def test_only_what_was_reviewed_is_saved(repo, visit):
 def test_a_tree_with_errors_can_be_browsed_and_mended(repo, visit, edit):
     repo.write({"tools/shop.yaml": "technical_name: shop\nfoo: [\n"})
     page = edit("toolSlug: order_api\nkind: bespoke\naccessClass: read\nconstraints:\n")
-    assert "did you mean 'orders_api'?" in page.beside("toolSlug")
+    assert "Did you mean 'orders_api'?" in page.beside("toolSlug")
     assert "The registry has 3 errors" in visit("tools/shop.html").text
     assert "no tool has the slug 'order_api' Edit the binding" in visit("problems.html").text
-    assert "There is no plan, because the registry has errors in other places" in page.send(toolSlug="orders_api").text
+    assert "Widens acme may now call" in page.send(toolSlug="orders_api").text
     page.save(toolSlug="orders_api")
     assert edit.file.read_text() == "toolSlug: orders_api\nkind: bespoke\naccessClass: read\n"
 
@@ -272,7 +210,7 @@ def test_every_page_opens_on_a_broken_tree(repo, visit, files):
     for path in ("index.html", "tools/orders_api.html", "access.html", "bindings.html", "problems.html"):
         assert visit(path).response.status_code == 200
     assert "The registry has" in visit("orgs/globex.html").text
-    assert visit("edit", file="bindings/acme/a.yaml", entry=0).send().response.status_code == 200
+    assert visit(visit("bindings.html").edit_links()[0]).send().response.status_code == 200
 
 
 def test_a_secret_that_check_refuses_is_on_no_catalog_page(repo, visit):
@@ -291,7 +229,7 @@ def test_a_file_with_a_repeated_key_is_left_to_be_mended_by_hand(edit):
 def test_saving_needs_no_git(repo, visit):
     shutil.rmtree(repo.path / ".git")
     page = visit("new", org="acme", toolSlug="trial")
-    assert "is not in a git repository" in page.send().text
+    assert "Widens acme may now call" in page.send().text
     page.save()
 
 
@@ -306,8 +244,8 @@ def test_nothing_is_written_through_a_symbolic_link(repo, visit, tmp_path, link)
 
 
 @pytest.mark.parametrize("file", ["tools/shop.yaml", "../.git/config", "bindings/acme/none.yaml"])
-def test_only_a_binding_can_be_opened(visit, file):
-    assert "that binding is not in the registry's files now" in visit("edit", file=file, entry=0).text
+def test_only_an_entry_can_be_opened(visit, file):
+    assert "that entry is not in the registry's files now" in visit("edit", file=file, entry=0).text
 
 
 def test_a_request_needs_the_token_our_host_and_our_origin(repo, url, client, visit):

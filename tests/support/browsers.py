@@ -1,4 +1,4 @@
-"""A real Chromium, which can reach only files and 127.0.0.1."""
+"""A real Chromium or Firefox, in which no host name resolves."""
 
 from contextlib import contextmanager
 
@@ -16,13 +16,24 @@ _OFFLINE = [
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """For one module only: while it is open, its event loop is in the way of any other."""
-    program = need("chromium")
+@contextmanager
+def launched(program):
+    """`chromium` or `firefox-esr`. Keep it for one module only: its event loop is in the way of any other."""
+    path = need(program)
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+        if program == "chromium":
+            yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        else:
+            # The driver loses track of a page that comes back from the history's cache.
+            settings = {"network.dns.disabled": True, "browser.sessionhistory.max_total_viewers": 0}
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path, firefox_user_prefs=settings)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched("chromium") as browser:
+        yield browser
 
 
 @contextmanager
@@ -30,7 +41,7 @@ def tab(browser, **options):
     """A page that fails its test on a script's error, a dialog, or anything that its security policy refuses."""
     page, faults = browser.new_page(**options), []
     page.set_default_timeout(PATIENCE)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     try:

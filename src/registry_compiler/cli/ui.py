@@ -18,10 +18,10 @@ from registry_compiler.cli.options import now_option, registry_option
 @registry_option
 @now_option
 def command(port: int, registry: Path, now: datetime) -> None:
-    """Browse the working tree, and create, edit and remove bindings in a form.
+    """Browse the working tree, and edit organisations, credentials, bindings and grants in forms.
 
-    It prints an address on 127.0.0.1 that holds this run's token. Saving a form writes one file in the registry; commit
-    it and open a pull request to publish it.
+    It prints an address on 127.0.0.1 that holds this run's token. Saving a form writes files in the registry; commit
+    them and open a pull request to publish the change.
     """
     from registry_compiler.editor.server import EditorServer
     from registry_compiler.editor.tree import Folder

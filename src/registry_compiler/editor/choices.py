@@ -1,15 +1,20 @@
-"""What the form offers. A value that the binding holds is always offered, so that opening the form loses nothing."""
+"""What a form offers. A value that the entry holds is always offered, so that opening the form loses nothing."""
 
 from dataclasses import dataclass
 
-from registry_compiler.editor.answers import ONLY, PARAMETER, Answers
+from registry_compiler.editor.answers import Answers
+from registry_compiler.editor.conditions import APPROVALS
+from registry_compiler.editor.entries import EntryKind
+from registry_compiler.editor.forms import PARAMETER
 from registry_compiler.editor.tree import Tree
 from registry_compiler.exports.catalog.wording import day, excerpt
 from registry_compiler.ledger.history import MajorVersion, ToolHistory
 from registry_compiler.ledger.ledgers import Ledgers
 from registry_compiler.ledger.served import served
+from registry_compiler.model.binding import ANY_OPERATION
 from registry_compiler.model.guardrails import Risk
 from registry_compiler.model.wiring import Parameter
+from registry_compiler.permissions.arguments import InputSchema
 
 
 @dataclass(frozen=True)
@@ -25,84 +30,96 @@ _KINDS = {
 }
 _ACCESS_CLASSES = {
     "read": Choice("read", "Only operations that read."),
-    "write": Choice("write", "Any operation. An expert approves each call."),
+    "write": Choice("write", "Any operation."),
 }
 
 
 class Choices:
-    """`options` maps a control's name to its values. A binding spans environments, so those of each one count."""
+    """`options` maps a control's name to its values. An entry spans environments, so those of each one count."""
 
-    def __init__(self, tree: Tree, environment: str, org: str, slug: str) -> None:
-        credentials = tree.workspace.snapshot.credentials
+    def __init__(self, tree: Tree, environment: str, kind: EntryKind, org: str, slug: str) -> None:
+        snapshot = tree.snapshot
         ledgers = {name: tree.compiled.ledgers[name] for name in (environment, *tree.environments)}
-        self.orgs = sorted({each.org for each in tree.bindings} | credentials.keys())
+        self.orgs = sorted(snapshot.org_names())
+        self.labels = sorted({pair for labels in snapshot.organisations.labels.values() for pair in labels.items()})
+        held = {each.integrationType for credentials in snapshot.credentials.values() for each in credentials}
+        self.services = sorted(held | {each.field("credential") for each in tree.of_kind("grant")} - {None})
         self.parameters: dict[str, Parameter | None] = {}
+        self._credentials = snapshot.credentials.get(org, [])
+        self._schemas: dict[str, InputSchema] = {}
+        services = self.services if kind == "grant" else [each.integrationType for each in self._credentials]
         self.options: dict[str, dict[str, Choice]] = {
             "toolSlug": _tools(ledgers),
             "kind": dict(_KINDS),
             "accessClass": dict(_ACCESS_CLASSES),
-            "credentialRef": {
-                held.id: Choice(held.integrationType + ", in Nango" * bool(held.nango), held.id)
-                for held in credentials.get(org, ())
-            },
+            "approval": {value: Choice(label) for value, label in APPROVALS.items()},
+            "credential": {service: Choice(service) for service in services},
             "environment": {name: Choice(name) for name in tree.environments},
             "allowedOps": {},
             "allowedProfiles": {},
             "major": {},
         }
         for name, ledger in ledgers.items():
-            for row in reversed(ledger[slug].majors) if slug in ledger else ():
-                if not row.retired:
-                    self._offer(row, ledger[slug], "" if name == environment else f" in {name}")
+            for major in reversed(ledger[slug].majors) if slug in ledger else ():
+                if not major.retired:
+                    self._offer(major, ledger[slug], "" if name == environment else f" in {name}")
+        self.options["deniedOps"] = {name: Choice(name, "", op.risk) for name, op in self.options["allowedOps"].items()}
 
-    def _offer(self, row: MajorVersion, entry: ToolHistory, where: str) -> None:
-        """What this major has that none before it offered."""
-        tool = served(row, entry)
-        until = f" until {day(row.sunset_at)}" if row.sunset_at and row.state == "deprecated" else ""
-        self.options["major"].setdefault(
-            str(row.major), Choice(f"{row.major}: {row.number}{where}, {row.state}{until}")
-        )
-        only = f"From version {row.number}{where}. " if where or row is not entry.majors[-1] else ""
-        for op in tool.operations:
-            note = only + "Switched off. " * (op.name in tool.disabled_operations) + excerpt(op.description)
-            self.options["allowedOps"].setdefault(op.name, Choice(op.name, note, tool.risk_of(op)))
+    def _offer(self, major: MajorVersion, history: ToolHistory, where: str) -> None:
+        """Add what this major has that none before it offered."""
+        tool = served(major, history)
+        until = f" until {day(major.sunset_at)}" if major.sunset_at and major.state == "deprecated" else ""
+        label = f"{major.major}: {major.number}{where}, {major.state}{until}"
+        self.options["major"].setdefault(str(major.major), Choice(label))
+        only = f"From version {major.number}{where}. " if where or major is not history.newest else ""
+        for operation in tool.operations:
+            if operation.name not in self._schemas:
+                switched_off = "Switched off. " if operation.name in tool.disabled_operations else ""
+                note = only + switched_off + excerpt(operation.description)
+                self.options["allowedOps"][operation.name] = Choice(operation.name, note, tool.risk_of(operation))
+                self._schemas[operation.name] = InputSchema(operation.input_schema)
         for profile in tool.config.allowed_connection_profiles or ():
             self.options["allowedProfiles"].setdefault(profile.profile, Choice(profile.profile, only))
         for name, parameter in tool.parameters.items():
             self.parameters.setdefault(name, parameter)
 
+    @property
+    def arguments(self) -> dict[str, list[str]]:
+        """Each operation, and `"*"` for all of them → the names of its arguments."""
+        declared = {name: sorted(schema.declared) for name, schema in self._schemas.items()}
+        return {ANY_OPERATION: sorted({name for names in declared.values() for name in names})} | declared
+
+    def types_of(self, operation: str, argument: str) -> set[str]:
+        """The JSON types that an argument takes. There are none if no such operation declares it."""
+        schemas = [schema for name, schema in self._schemas.items() if operation in (name, ANY_OPERATION)]
+        return {kind for schema in schemas if argument in schema.declared for kind in schema.types_at((argument,))}
+
     def admit(self, answers: Answers) -> None:
         """Offer the answers that are none of the choices too. The compiler will say what is wrong with them."""
+        services = {each.id: each.integrationType for each in self._credentials}
         for name, options in self.options.items():
-            options |= {value: Choice(value) for value in answers.get(name, ()) if value and value not in options}
-        self.parameters |= {name: None for name in answers.parameters() if name not in self.parameters}
+            for value in answers.get(name, ()):
+                if value and value not in options:
+                    options[value] = Choice(services[value], value) if value in services else Choice(value)
+        for name in answers:
+            if name.startswith(PARAMETER):
+                self.parameters.setdefault(name.removeprefix(PARAMETER), None)
 
     def fitted(self, answers: Answers) -> Answers:
-        """Without what belonged to the tool or organisation chosen before. A list of operations stays a limit."""
-        fitted = Answers({name: values for name, values in answers.items() if not name.startswith(PARAMETER)})
+        """Without what belonged to the tool or organisation chosen before. Limits stay, for the operator to mend."""
+        fitted = Answers(answers.without("parameters").without("allowedProfiles.only"))
         fitted |= {PARAMETER + name: [answers.text(PARAMETER + name)] for name in self.parameters}
-        for name in ("allowedOps", "allowedProfiles", "major", "credentialRef"):
+        for name in ("allowedOps", "deniedOps", "allowedProfiles", "major", "credential"):
             fitted[name] = [value for value in answers.get(name, ()) if value in self.options[name]]
-        fitted.pop("allowedProfiles" + ONLY, None)
         return fitted
-
-    def controls(self, answers: Answers) -> list[str]:
-        """The names of the controls that are shown, and so can have an error beside them, from top to bottom."""
-        has_profiles = len(self.options["allowedProfiles"]) > 1 or answers.chosen("allowedProfiles") is not None
-        return [
-            *("toolSlug", "accessClass", "kind", "credentialRef"),
-            *(PARAMETER + name for name in self.parameters),
-            "allowedOps",
-            *["allowedProfiles"] * has_profiles,
-            *("rateLimitPerHour", "major", "environment"),
-        ]
 
 
 def _tools(ledgers: Ledgers) -> dict[str, Choice]:
     tools = {}
     for ledger in ledgers.values():
-        for slug, entry in ledger.items():
-            if slug not in tools and entry.majors and not (row := entry.majors[-1]).retired:
-                state = "" if row.state == "active" else f", {row.state}"
-                tools[slug] = Choice(f"{row.tool.visible_name} ({row.tool.technical_name}{state})")
+        for slug, history in ledger.items():
+            if slug not in tools and history.majors and not history.newest.retired:
+                tool, state = history.newest.tool, history.newest.state
+                note = "" if state == "active" else f", {state}"
+                tools[slug] = Choice(f"{tool.visible_name} ({tool.technical_name}{note})")
     return dict(sorted(tools.items(), key=lambda option: option[1].label.casefold()))

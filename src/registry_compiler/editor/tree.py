@@ -1,77 +1,38 @@
-"""The working tree as it is on disk now. Looking at it writes nothing."""
+"""The working tree as it is on disk now. Looking at it changes none of its files."""
 
-import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode
 
 from pydantic_core import to_jsonable_python
 
 from registry_compiler.compiler.build import payloads
-from registry_compiler.compiler.cache import KEPT, Cache
 from registry_compiler.compiler.check import compile_leniently
 from registry_compiler.compiler.workspace import Workspace
 from registry_compiler.diagnostics import Diagnostic, Severity
+from registry_compiler.editor.change import FileChanges
+from registry_compiler.editor.entries import EntryKind, Written, entries_of
 from registry_compiler.exports.catalog.contents import Contents
 from registry_compiler.git import releases
-from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import BindingRow, Manifest
 from registry_compiler.rules.loading import load_file
-from registry_compiler.source.definition import Definition
+from registry_compiler.source.definition import Origin
 from registry_compiler.source.parse import Parsed
 
 # Time alone moves versions past their sunsets.
 FRESH_FOR = timedelta(minutes=5)
 
 
-@dataclass(frozen=True)
-class Written:
-    """A binding where its file holds it. `index` is its place in a list, and 0 for a file's only binding."""
-
-    org: str
-    slug: str
-    path: str
-    index: int
-    definition: Definition[Binding]
-
-    @property
-    def link(self) -> str:
-        return "edit?" + urlencode({"file": self.path, "entry": self.index}, errors="replace")
-
-    @property
-    def access_classes(self) -> list[str]:
-        return sorted({access for placed in self.definition.variants() if (access := _access_of(placed.value))})
-
-
-def _access_of(binding: object) -> str | None:
-    """A binding with errors lacks the fields that failed."""
-    return vars(binding).get("accessClass")
-
-
 class Tree:
     """One state of the files, compiled as far as their errors allow."""
 
     def __init__(self, workspace: Workspace, now: datetime) -> None:
-        self.workspace, self.now = workspace, now
+        self.workspace, self.snapshot, self.now = workspace, workspace.snapshot, now
         self.compiled = compile_leniently(workspace, now, None)
-        self.environments = workspace.snapshot.settings.environments
+        self.environments = self.snapshot.settings.environments
         self.errors = [each for each in self.compiled.diagnostics if each.severity is Severity.ERROR]
-        self.bindings = [
-            Written(parsed.org, slug, parsed.path, int((*definition.origin.at, 0)[0]), definition)
-            for parsed in workspace.snapshot.files
-            for slug, definitions in parsed.bindings.items()
-            for definition in definitions
-        ]
-        self.by_place = {(each.path, each.index): each for each in self.bindings}
-        self._served = {
-            (environment, each.org, each.slug, _access_of(placed.value)): each
-            for each in reversed(self.bindings)
-            for environment in self.environments
-            if (placed := each.definition.within(environment))
-        }
+        self.entries = [each for parsed in self.snapshot.files for each in entries_of(parsed)]
+        self._by_place = {(each.path, each.index): each for each in self.entries}
         self._contents: dict[str, Contents] = {}
 
     def contents(self, environment: str) -> Contents:
@@ -81,30 +42,26 @@ class Tree:
             self._contents[environment] = Contents(Manifest.model_validate(to_jsonable_python(payload)), self.now)
         return self._contents[environment]
 
+    def of_kind(self, kind: EntryKind, org: str | None = None) -> list[Written]:
+        return [each for each in self.entries if each.kind == kind and org in (None, each.org)]
+
+    def find(self, path: str, key: str) -> Written | None:
+        return next((each for each in self.entries if (each.path, each.key) == (path, key)), None)
+
+    def entry_at(self, origin: Origin) -> Written:
+        return self._by_place[origin.document.path, int(origin.at[0]) if origin.at else 0]
+
     def source_of(self, row: BindingRow) -> Written | None:
-        return self._served.get((row.environment, row.org, row.toolSlug, row.accessClass))
+        """The binding or grant that made a row. There is none for a row that a broken file has left as it was."""
+        for each in self.snapshot.assignments(row.toolSlug, row.environment):
+            if each.org == row.org and each.access_class == row.accessClass:
+                return self.entry_at(each.source.origin)
+        return None
 
     def subject_of(self, diagnostic: Diagnostic) -> Written | None:
         path = diagnostic.file.removeprefix(self.workspace.path_shown(""))
         first = diagnostic.at[0] if diagnostic.at else 0
-        return self.by_place.get((path, first if isinstance(first, int) else 0))
-
-
-class _Remembered(Cache):
-    """Finds what other commands have stored, and keeps its own values in memory."""
-
-    def __init__(self, folder: Path | None, values: dict[str, str]) -> None:
-        super().__init__(folder)
-        self.values = values
-
-    def get(self, *key: object) -> Any:
-        return json.loads(self.values[repr(key)]) if repr(key) in self.values else super().get(*key)
-
-    def put(self, value: Any, *key: object) -> None:
-        if self.folder:
-            self.values[repr(key)] = json.dumps(value)
-            for old in list(self.values)[:-KEPT]:
-                del self.values[old]
+        return self._by_place.get((path, first if isinstance(first, int) else 0))
 
 
 class Folder:
@@ -112,16 +69,16 @@ class Folder:
 
     def __init__(self, root: Path, clock: Callable[[], datetime]) -> None:
         self.root, self.clock = root, clock
-        self._values: dict[str, str] = {}
+        self.saved: dict[str, tuple[FileChanges, str]] = {}
+        """The digest of each change that this run has saved → the change, and the page that followed it."""
         self._parsed: dict[str, tuple[bytes | None, Parsed]] = {}
         self._last: tuple[object, Tree] | None = None
 
     def open(self, edits: Mapping[str, bytes | None] | None = None) -> Workspace:
-        workspace = Workspace(self.root, edits=edits, parse_own=self._parse)
-        workspace.cache = _Remembered(workspace.cache.folder, self._values)
-        return workspace
+        return Workspace(self.root, edits=edits, parse_own=self._parse)
 
     def _parse(self, path: str, data: bytes | None) -> Parsed:
+        """Parses are kept from one request to the next, since parsing would otherwise be most of a review's time."""
         if path not in self._parsed or self._parsed[path][0] != data:
             self._parsed[path] = data, load_file(path, data)
         return self._parsed[path][1]

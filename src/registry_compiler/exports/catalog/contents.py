@@ -206,7 +206,8 @@ def _kinds_of(uses: list[BindingUse]) -> set[str]:
     kinds = {kind for use in uses for kind in use.kinds}
     if not kinds:
         return {"refused"}
-    return kinds | {"ending"} if any(use.ends for use in uses) else kinds
+    ending = {f"{kind} ends" for use in uses for kind in use.ending}
+    return kinds | ending | ({"ending"} if ending else set())
 
 
 def _alphabetically(name: str) -> tuple[str, str]:

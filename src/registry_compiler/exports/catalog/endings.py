@@ -10,7 +10,7 @@ from registry_compiler.permissions import Permission, Permissions
 
 
 class Loss(NamedTuple):
-    """The whole tool, or else the operations that calls which name no major can no longer reach."""
+    """The whole tool, or else some of its operations."""
 
     operations: tuple[str, ...]
     is_whole_tool: bool
@@ -75,11 +75,15 @@ def _affected(
         held = list(permissions.of(orgs[0], slug, now))
         ending = [each for each in held if each.until == at and is_of_what_ends(each)]
         left = [each for each in held if each.terms.since <= at < each.terms.until]
-        kept = {each.operation.name for each in left if each.is_default}
-        lost = tuple(each.operation.name for each in ending if each.is_default and each.operation.name not in kept)
-        if lost:
+        if lost := tuple(dict.fromkeys(each.operation.name for each in ending if _is_lost(each, left))):
             loss = Loss(lost, is_whole_tool=False) if left else Loss((), is_whole_tool=True)
             losers.setdefault(loss, []).extend(orgs)
         elif ending:
             others += orgs
     return {loss: sorted(orgs) for loss, orgs in losers.items()}, sorted(others)
+
+
+def _is_lost(ending: Permission, left: list[Permission]) -> bool:
+    """An operation that could be called without naming a major is lost too if a call must now name one."""
+    same_operation = [each for each in left if each.operation.name == ending.operation.name]
+    return not any(each.is_default or not ending.is_default for each in same_operation)

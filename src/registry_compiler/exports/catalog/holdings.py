@@ -45,6 +45,8 @@ class BindingUse:
     """Why → the operations that the binding covers and refuses."""
     closed: str | None = None
     """Why its major cannot be called at all."""
+    ending: set[str] = field(default_factory=set)
+    """`read` or `write`, if it serves such an operation now that calls which name no major will one day lose."""
 
     @cached_property
     def operations(self) -> set[str]:
@@ -61,11 +63,6 @@ class BindingUse:
                 if terms.is_unapproved_write:
                     kinds.add("unapproved")
         return kinds
-
-    @cached_property
-    def ends(self) -> datetime | None:
-        """When it first stops serving an operation to calls that name no major."""
-        return min((terms.until for terms in self.calls if terms.is_default and terms.until), default=None)
 
 
 @dataclass(frozen=True)
@@ -84,11 +81,16 @@ class Holding:
 def uses_of(permissions: Permissions, org: str, slug: str, now: datetime) -> dict[str, BindingUse]:
     """Access class → the use of the organisation's binding of that class."""
     uses = {"read": BindingUse(), "write": BindingUse()}
+    held = list(permissions.of(org, slug, now))
     by_default = {permission.operation.name for permission in permissions.in_force(org, slug, now)}
-    for permission in permissions.of(org, slug, now):
+    lasting = {permission.operation.name for permission in held if permission.is_default and permission.until is None}
+    for permission in held:
         name = permission.operation.name
         terms = _shown(permission, now, is_repeat=not permission.is_default and name in by_default)
-        uses[permission.terms.access_class].calls.setdefault(terms, []).append(name)
+        use = uses[permission.terms.access_class]
+        use.calls.setdefault(terms, []).append(name)
+        if terms.is_default and terms.since is None and name not in lasting:
+            use.ending.add("write" if terms.writes else "read")
     access = permissions.access(org, slug)
     for name in access.operations:
         in_force = access.at(name, now)

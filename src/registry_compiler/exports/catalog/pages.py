@@ -71,7 +71,7 @@ def templates(*packages: str) -> Environment:
 
 
 class Pages:
-    """With `editor`, pages link to its form, and include `toolbar.html` and `errors.html` from `packages`."""
+    """With `editor`, pages link to its forms, and include its toolbar, notices and buttons from `packages`."""
 
     def __init__(self, contents: Contents, editor: object = None, *packages: str) -> None:
         self.contents = contents

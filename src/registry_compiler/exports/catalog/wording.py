@@ -105,7 +105,7 @@ def policy_facts(selector: dict[str, Any]) -> dict[str, str]:
         who = "Those whose " + " and ".join(f"{key} is {any_of(values)}" for key, values in orgs.items())
     else:
         who = "All" if orgs == "all" else ", ".join(orgs)
-    facts = {"Organisations": who + (f", but not {any_of(selector['except'])}" if selector.get("except") else "")}
+    facts = {"For": who + (f", but not {any_of(selector['except'])}" if selector.get("except") else "")}
     for key in ("environment", "tool", "operation"):
         if selector.get(key):
             facts[key.capitalize()] = any_of(selector[key])
