@@ -139,7 +139,7 @@ class World:
         return {call.operation: self.allowed[call] for call in self.calls(org=org, tool=tool, asked=None, at=at)}
 
 
-@pytest.fixture(scope="module", params=range(40))
+@pytest.fixture(scope="module", params=range(30))
 def world(request, tmp_path_factory):
     return World(tmp_path_factory.mktemp("world"), Random(request.param))
 

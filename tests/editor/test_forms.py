@@ -118,6 +118,7 @@ def test_one_error_hides_no_other_and_none_speaks_of_yaml(listed, visit):
         rateLimitPerHour="20,000",
         allowedOps="cancel",
         expires="soon",
+        credential="shop",
         major="7",
         **rows("conditions", ("", "q", "const", "x")),
     )
@@ -125,6 +126,7 @@ def test_one_error_hides_no_other_and_none_speaks_of_yaml(listed, visit):
         assert f'href="#{name}"' in page.response.text
     page = page.send(major="")
     assert "cancel is WRITE, but this binding only reads. Choose the access class write" in page.beside("allowedOps")
+    assert "unnamed" not in page.text
     assert not re.search(r"\b[a-z]+(Slug|Ops|PerHour|Class)\b", page.text)
 
 
@@ -148,6 +150,12 @@ def test_what_cannot_be_checked_is_not_saved(listed, visit, broken):
     listed.write({broken: "technical_name: 'orders-api\n"})
     assert f"This binding cannot be checked, because {broken} has an error." in page.send("save").text
     assert not (listed.registry / "bindings").exists()
+
+
+def test_in_a_file_with_broken_entries_only_a_mending_is_saved(edit):
+    entries = [binding(), binding("trial", kind="mcp"), binding(access="write", kind="mcp")]
+    assert "cannot be checked, because bindings/acme/a.yaml has an error" in edit(entries).send(reason="x").text
+    edit(entries, 1).save(kind="bespoke")
 
 
 def test_a_read_and_write_pair_is_pinned_and_unpinned_together(repo, edit, visit):

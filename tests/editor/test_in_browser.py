@@ -92,10 +92,10 @@ def test_choices_load_for_what_was_typed_before_the_script_ran(page, repo, url):
 def test_rows_are_added_and_typed_input_survives_a_switch_of_environment(page, repo, url):
     page.goto(f"{url}prod/new?org=acme&toolSlug=orders_api")
     conditions = page.get_by_role("group", name="Conditions")
-    for operation in ("get", "cancel", "search"):
-        conditions.get_by_label("Operation").last.select_option(operation)
+    for name in ("get", "cancel", "search"):
+        conditions.get_by_label("Operation").last.select_option(name)
         conditions.get_by_label("Argument").last.fill("q")
-        conditions.get_by_label("Value").last.fill(f"for {operation}")
+        conditions.get_by_label("Value").last.fill(f"for {name}")
         conditions.get_by_role("button", name="Another condition").click()
     conditions.get_by_label("Remove this condition").nth(1).click()
     page.get_by_label("Expires").fill("2026-03-01")

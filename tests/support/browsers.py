@@ -14,6 +14,18 @@ _OFFLINE = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+_FIREFOX = {
+    "network.dns.disabled": True,
+    # The driver loses track of a page that comes back from the history's cache.
+    "browser.sessionhistory.max_total_viewers": 0,
+    # Starting a process for each page would be much of the tests' time.
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "dom.ipc.keepProcessesAlive.web": 1,
+    "dom.ipc.keepProcessesAlive.file": 1,
+    "browser.newtabpage.enabled": False,
+}
 
 
 @contextmanager
@@ -25,9 +37,7 @@ def launched(program):
         if program == "chromium":
             yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
         else:
-            # The driver loses track of a page that comes back from the history's cache.
-            settings = {"network.dns.disabled": True, "browser.sessionhistory.max_total_viewers": 0}
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path, firefox_user_prefs=settings)
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path, firefox_user_prefs=_FIREFOX)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ _THOUSANDS = "[, '\u00a0\u202f]"
 _NUMBER = re.compile(rf"[+-]?(0|[1-9][0-9]{{0,29}}|[1-9][0-9]{{0,2}}({_THOUSANDS}[0-9]{{3}}){{1,9}})(\.[0-9]{{1,15}})?")
 
 
-class Mistake(Exception):
+class AnswerError(Exception):
     """What was typed cannot be turned into a value. The message is a sentence for the operator."""
 
 
@@ -50,7 +50,7 @@ def items_in(text: str) -> list[str]:
     try:
         items = next(csv.reader([text], skipinitialspace=True))
     except csv.Error:
-        raise Mistake("Write the values on one short line, with commas between them.") from None
+        raise AnswerError("Write the values on one short line, with commas between them.") from None
     return [item.strip() for item in items if item.strip()]
 
 

@@ -111,6 +111,8 @@ class Choices:
         fitted |= {PARAMETER + name: [answers.text(PARAMETER + name)] for name in self.parameters}
         for name in ("allowedOps", "deniedOps", "allowedProfiles", "major", "credential"):
             fitted[name] = [value for value in answers.get(name, ()) if value in self.options[name]]
+        # A file may name its credential by id, which is not among the choices until it is admitted.
+        fitted["credential"] += [each.id for each in self._credentials if each.id == answers.text("credential")]
         return fitted
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry_compiler.editor.answers import Answers, Mistake, as_items, items_in, number_in
+from registry_compiler.editor.answers import AnswerError, Answers, as_items, items_in, number_in
 from registry_compiler.editor.fields import Data, EntryData, Keys, RowsField, Values
 from registry_compiler.model.binding import ANY_OPERATION
 
@@ -50,13 +50,15 @@ class ConditionsField(RowsField):
         for row in self.rows(answers):
             operation, argument, test, _ = row
             if not operation:
-                raise Mistake("Choose an operation for each condition, or clear its row.")
+                raise AnswerError("Choose an operation for each condition, or clear its row.")
             arguments = conditions.setdefault(operation, {})
             if test == "free":
                 if argument or row[-1]:
-                    raise Mistake(f"To leave {operation} with no condition, clear the argument and value of its row.")
+                    raise AnswerError(
+                        f"To leave {operation} with no condition, clear the argument and value of its row."
+                    )
             elif argument in arguments:
-                raise Mistake(f"There are two conditions on {argument}. Keep one of them.")
+                raise AnswerError(f"There are two conditions on {argument}. Keep one of them.")
             else:
                 arguments[argument] = written[row] if row in written else self._schema(*row)
         return conditions
@@ -71,9 +73,9 @@ class ConditionsField(RowsField):
 
     def _schema(self, operation: str, argument: str, test: str, text: str) -> Data:
         if test not in TESTS:
-            raise Mistake(f"The condition on {argument} can be changed only in the file. Choose another test here.")
+            raise AnswerError(f"The condition on {argument} can be changed only in the file. Choose another test here.")
         if not (argument and text):
-            raise Mistake("Give each condition an argument and a value, or clear its row.")
+            raise AnswerError("Give each condition an argument and a value, or clear its row.")
         types = self.types_of(operation, argument)
         if test == "const":
             return {"const": _value(text, types, argument)}
@@ -104,7 +106,7 @@ class ApprovalField(ConditionsField):
         if choice != "unless":
             return {self.at: None if choice in ("", "expert") else choice}
         if not self.rows(answers):
-            raise Mistake("Give a condition under which a call needs no expert.")
+            raise AnswerError("Give a condition under which a call needs no expert.")
         return {self.at: {"unless": self.conditions(answers, entry)}}
 
     def summary(self, answers: Answers) -> list[str]:
@@ -146,5 +148,5 @@ def _value(text: str, types: Collection[str], argument: str) -> Any:
         return number
     wanted = [words for name, words in (("number", "a number"), ("boolean", "true or false")) if name in types]
     if not wanted:
-        raise Mistake(f"{argument} takes a list or an object, so its condition must be written in the file.")
-    raise Mistake(f"{argument} takes {' or '.join(wanted)}, and not {text!r}.")
+        raise AnswerError(f"{argument} takes a list or an object, so its condition must be written in the file.")
+    raise AnswerError(f"{argument} takes {' or '.join(wanted)}, and not {text!r}.")

@@ -8,7 +8,7 @@ from itertools import chain, count
 from typing import Any
 
 from registry_compiler.diagnostics import RegistryError, closest
-from registry_compiler.editor.answers import Mistake
+from registry_compiler.editor.answers import AnswerError
 from registry_compiler.editor.change import FileChanges, FileEdit
 from registry_compiler.editor.entries import EntryKind, Written
 from registry_compiler.editor.fields import Data, EntryData
@@ -44,29 +44,29 @@ def _is_json(path: str) -> bool:
 
 
 def org_named(tree: Tree, typed: str, kind: EntryKind) -> str:
-    """The organisation that a new entry is for. Raises Mistake."""
+    """The organisation that a new entry is for. Raises AnswerError."""
     org, known = unicodedata.normalize("NFC", typed), tree.snapshot.org_names()
     if not org:
-        raise Mistake("Give the organisation's name.")
+        raise AnswerError("Give the organisation's name.")
     if not re.fullmatch(ORG_NAME, org):
-        raise Mistake(f"{org[:130]!r} cannot name an organisation. Use letters, digits, _, - and dots.")
+        raise AnswerError(f"{org[:130]!r} cannot name an organisation. Use letters, digits, _, - and dots.")
     # On many file systems the two would be one folder.
     twins = [name for name in known if name != org and name.casefold() == org.casefold()]
     if twins and org not in known:
-        raise Mistake(f"{org} differs from another organisation only by case. Did you mean {twins[0]}?")
+        raise AnswerError(f"{org} differs from another organisation only by case. Did you mean {twins[0]}?")
     if {f"bindings/{org}", "bindings"} & tree.workspace.files.keys():
-        raise Mistake(f"The folder for {org} is a symbolic link. Replace the link with the folder itself.")
+        raise AnswerError(f"The folder for {org} is a symbolic link. Replace the link with the folder itself.")
     listed = tree.snapshot.organisations.labels
     if kind == "organisation" and org in listed:
-        raise Mistake(f"{org} is there already. Change its labels on its own page.")
+        raise AnswerError(f"{org} is there already. Change its labels on its own page.")
     if kind != "organisation" and listed and org not in listed:
         alike = closest(org, listed)
         hint = f"Did you mean {alike}?" if alike else "Add it first, with New organisation."
-        raise Mistake(f"There is no organisation {org}. {hint}")
+        raise AnswerError(f"There is no organisation {org}. {hint}")
     return org
 
 
-class Draft:
+class ChangeDraft:
     """Edits to a tree's files, gathered one at a time. Nothing is written."""
 
     def __init__(self, tree: Tree) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from registry_compiler.diagnostics import KeyPath
-from registry_compiler.editor.answers import Answers, Mistake, as_items, items_in, number_in
+from registry_compiler.editor.answers import AnswerError, Answers, as_items, items_in, number_in
 
 Data = dict[str, Any]
 Keys = tuple[str, ...]
@@ -73,7 +73,7 @@ class FormField:
         return answers.text(self.name)
 
     def values(self, answers: Answers, entry: EntryData) -> Values:
-        """Raises Mistake."""
+        """Raises AnswerError."""
         return {self.at: answers.text(self.name) or None} if self.at else {}
 
     def summary(self, answers: Answers) -> list[str]:
@@ -90,7 +90,7 @@ class NumberField(FormField):
         typed = answers.text(self.name)
         number = number_in(typed)
         if typed and not isinstance(number, int):
-            raise Mistake(f"{self.label} must be a whole number.")
+            raise AnswerError(f"{self.label} must be a whole number.")
         return {self.at: number}
 
 
@@ -171,7 +171,7 @@ class SecretPlaceField(FormField):
 
     def values(self, answers: Answers, entry: EntryData) -> Values:
         if not all(self._typed(answers).values()):
-            raise Mistake("Fill in where the secret is found.")
+            raise AnswerError("Fill in where the secret is found.")
         return dict.fromkeys(self.places) | self._typed(answers)
 
     def summary(self, answers: Answers) -> list[str]:
@@ -218,9 +218,9 @@ class LabelsField(RowsField):
         pairs: dict[str, str] = {}
         for key, value in self.rows(answers):
             if not (key and value):
-                raise Mistake(f"Give {key or value!r} both a label and a value, or clear its row.")
+                raise AnswerError(f"Give {key or value!r} both a label and a value, or clear its row.")
             if key in pairs:
-                raise Mistake(f"The label {key!r} has two rows. Keep one of them.")
+                raise AnswerError(f"The label {key!r} has two rows. Keep one of them.")
             pairs[key] = value
         return pairs
 
@@ -240,7 +240,7 @@ class AudienceField(LabelsField):
             return {self.at: "all"}
         selector = {key: items_in(text) for key, text in self.pairs(answers).items()}
         if not selector:
-            raise Mistake("Give at least one label, or choose every organisation.")
+            raise AnswerError("Give at least one label, or choose every organisation.")
         return {self.at: {key: values[0] if len(values) == 1 else values for key, values in selector.items()}}
 
     def summary(self, answers: Answers) -> list[str]:
@@ -256,7 +256,7 @@ class FirstCredentialsField(RowsField):
     def values(self, answers: Answers, entry: EntryData) -> Values:
         for service, place, where in self.rows(answers):
             if not service or bool(where) == (place == "host"):
-                raise Mistake("Give each credential a service and, unless the host application has it, a place.")
+                raise AnswerError("Give each credential a service and, unless the host application has it, a place.")
         return {}
 
     def credentials(self, answers: Answers) -> list[Data]:

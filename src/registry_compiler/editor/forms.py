@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from registry_compiler.diagnostics import KeyPath
-from registry_compiler.editor.answers import Answers, Mistake
+from registry_compiler.editor.answers import AnswerError, Answers
 from registry_compiler.editor.conditions import ApprovalField, ConditionsField, TypesOf
 from registry_compiler.editor.entries import EntryKind
 from registry_compiler.editor.fields import (
@@ -99,7 +99,7 @@ class EntryForm:
             if self.is_new or isinstance(field, NumberField) or field.reading(answers) != field.reading(self.shown):
                 try:
                     values = field.values(answers, self.entry)
-                except Mistake as mistake:
+                except AnswerError as mistake:
                     mistakes[name] = str(mistake)
                     continue
                 for at, value in values.items():

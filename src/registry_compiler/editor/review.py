@@ -114,7 +114,7 @@ class Trial:
             elif name not in settled:
                 verdict.beside[name].append(remark)
         if at is not None:
-            verdict.above += self._unchecked()
+            verdict.above += self._unchecked(is_refused=verdict.is_refused)
 
     def _own(self, each: Diagnostic, at: KeyPath, form: EntryForm) -> tuple[str | None, Remark]:
         name = _FIELD_OF_RULE.get(each.rule) or form.field_at(at)
@@ -137,14 +137,14 @@ class Trial:
         subject = None if has_moved else self.tree.subject_of(each)
         return name, Remark(*reworded(each), each.severity, f"{each.file}:{each.line}", subject)
 
-    def _unchecked(self) -> Iterator[Remark]:
+    def _unchecked(self, *, is_refused: bool) -> Iterator[Remark]:
         """A refusal for each broken file that holds something against which the entry must be checked."""
         proposal, snapshot = self.proposal, self.compiled.snapshot
         slugs = proposal.slugs
         if slugs is None:
             held = [parsed for parsed in snapshot.files if parsed.grants or parsed.org == proposal.org]
             slugs = {slug for parsed in held for slug in parsed.slugs}
-        edited = {self._path, *(each.path for each in proposal.changes.edits)}
+        problems_before = {parsed.path: len(parsed.problems) for parsed in self.tree.snapshot.files}
         for parsed in snapshot.files:
             # No two kinds of entry wait for each other, so each broken one can still be mended in its own form.
             is_needed = {
@@ -155,7 +155,12 @@ class Trial:
                 "credentials": proposal.kind == "binding" and parsed.org == proposal.org,
                 "grants": proposal.kind == "binding" and not parsed.slugs.isdisjoint(slugs),
             }
-            if parsed.problems and parsed.path not in edited and is_needed.get(parsed.kind):
+            # Another entry's error keeps rules from its whole file. Only an edit that mends something there may pass.
+            mends_nothing = 0 < problems_before.get(parsed.path, 0) <= len(parsed.problems)
+            is_in_the_way = (
+                mends_nothing and not is_refused if parsed.path == self._path else is_needed.get(parsed.kind)
+            )
+            if parsed.problems and is_in_the_way:
                 place = f"{self._workspace.path_shown(parsed.path)}:{parsed.problems[0].line}"
                 message = f"This {proposal.kind} cannot be checked, because {parsed.path} has an error."
                 yield Remark(message, "Mend that file first. The Problems page shows what is wrong.", place=place)

@@ -9,11 +9,11 @@ from urllib.parse import parse_qs, urlencode
 from starlette.responses import RedirectResponse, Response
 
 from registry_compiler.diagnostics import RegistryError, closest
-from registry_compiler.editor.answers import Answers, Mistake
+from registry_compiler.editor.answers import AnswerError, Answers
 from registry_compiler.editor.change import Stale, digest
 from registry_compiler.editor.choices import Choices
 from registry_compiler.editor.conditions import AS_WRITTEN, TESTS
-from registry_compiler.editor.drafts import Draft, data_of, org_named
+from registry_compiler.editor.drafts import ChangeDraft, data_of, org_named
 from registry_compiler.editor.entries import EntryKind, Written
 from registry_compiler.editor.fields import PLACES, Data, EntryData
 from registry_compiler.editor.forms import DEFAULTS, FIRST_CREDENTIALS, EntryForm
@@ -27,7 +27,7 @@ from registry_compiler.source import writer
 # The form's own bookkeeping, as opposed to the entry's fields.
 _STEERING = ("step", "reviewed", "remove", "seen", "shown", "entry-kind")
 # Stands in for an organisation's name that cannot be used, so that the other answers are still checked.
-_NOBODY = "the-organisation"
+_NOBODY = "an-unnamed-organisation"
 
 # A template's name, a status and the template's values → the page.
 Render = Callable[..., Response]
@@ -99,7 +99,7 @@ class Submission:
             if self.written is None and self.kind != "grant":
                 try:
                     org = org_named(self.tree, org, self.kind)
-                except Mistake as mistake:
+                except AnswerError as mistake:
                     org, mistakes["org"] = _NOBODY, str(mistake)
             for name, message in mistakes.items():
                 verdict.beside[name].append(Remark(message))
@@ -111,11 +111,13 @@ class Submission:
                 proposal, notes = self._proposal(self.form.without(data, dict(unreadable)), org, verdict)
         trial = Trial(proposal, self.folder, self.tree)
         trial.judge(self.form, verdict)
+        for remarks in (verdict.above, *verdict.beside.values()):
+            remarks[:] = [each for each in remarks if _NOBODY not in each.message]
         return verdict, trial, notes
 
     def _proposal(self, data: Data | None, org: str, verdict: EditVerdict) -> tuple[Proposal, list[str]]:
         """The change that gives the entry this data, or with None removes it, and why other files change too."""
-        draft, written = Draft(self.tree), self.written
+        draft, written = ChangeDraft(self.tree), self.written
         if written is None:
             named = {"name": org} if self.kind == "organisation" else {}
             at: Any = draft.add(self.kind, org, (data or {}) | named)

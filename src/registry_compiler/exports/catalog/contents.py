@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from registry_compiler.exports.catalog.endings import Ending, expiry_of, sunsets_of
+from registry_compiler.exports.catalog.endings import AccessEnding, expiry_of, sunsets_of
 from registry_compiler.exports.catalog.holdings import BindingUse, Holding, ShownTerms, uses_of
 from registry_compiler.model.guardrails import RISKS, Risk
 from registry_compiler.model.manifest import BindingRow, CredentialRow, Manifest, ToolRow
@@ -171,12 +171,12 @@ class Contents:
         ]
 
     @cached_property
-    def sunsets(self) -> list[Ending]:
+    def sunsets(self) -> list[AccessEnding]:
         found = [each for tool in self.tools.values() for each in sunsets_of(tool.rows, self.permissions, self.now)]
         return sorted(found, key=lambda ending: ending.at)
 
     @cached_property
-    def expiries(self) -> list[Ending]:
+    def expiries(self) -> list[AccessEnding]:
         """Those of bindings that some call can use until then."""
         expiring = defaultdict(list)
         for slug, tool in self.tools.items():

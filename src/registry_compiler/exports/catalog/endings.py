@@ -18,7 +18,7 @@ class Loss(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ending:
+class AccessEnding:
     """A sunset or an expiry that is still ahead, and the organisations that can use what ends until then."""
 
     at: datetime
@@ -31,18 +31,18 @@ class Ending:
     """For an expiry, the class of the bindings that expire."""
 
 
-def sunsets_of(rows: list[ToolRow], permissions: Permissions, now: datetime) -> Iterator[Ending]:
+def sunsets_of(rows: list[ToolRow], permissions: Permissions, now: datetime) -> Iterator[AccessEnding]:
     """The sunsets ahead of one tool's majors, which are oldest first. A major that is disabled has ended already."""
     for row in rows:
         if row.sunset_at and row.state_at(now) != "disabled":
             yield _sunset(row, row.sunset_at, rows, permissions, now)
 
 
-def _sunset(row: ToolRow, at: datetime, rows: list[ToolRow], permissions: Permissions, now: datetime) -> Ending:
+def _sunset(row: ToolRow, at: datetime, rows: list[ToolRow], permissions: Permissions, now: datetime) -> AccessEnding:
     later = [each for each in rows if each.major > row.major and _outlives(each, at)]
     cohorts = permissions.cohorts(row.slug)
     losers, others = _affected(permissions, row.slug, cohorts, now, at, lambda each: each.major == row.major)
-    return Ending(at, row, losers, others, successor=later[-1] if later else None)
+    return AccessEnding(at, row, losers, others, successor=later[-1] if later else None)
 
 
 def _outlives(row: ToolRow, at: datetime) -> bool:
@@ -51,13 +51,13 @@ def _outlives(row: ToolRow, at: datetime) -> bool:
 
 def expiry_of(
     row: ToolRow, access_class: str, at: datetime, orgs: list[str], permissions: Permissions, now: datetime
-) -> Ending:
+) -> AccessEnding:
     """The end of these organisations' bindings of one tool and class, which all expire at `at`."""
     cohorts = permissions.cohorts(row.slug, orgs)
     losers, others = _affected(
         permissions, row.slug, cohorts, now, at, lambda each: each.terms.access_class == access_class
     )
-    return Ending(at, row, losers, others, access_class=access_class)
+    return AccessEnding(at, row, losers, others, access_class=access_class)
 
 
 def _affected(

@@ -66,7 +66,7 @@ class FieldTable:
     is_cut: bool
 
 
-class _Child(NamedTuple):
+class _NestedField(NamedTuple):
     name: str
     schema: Any
     required: bool = False
@@ -76,7 +76,7 @@ class _Child(NamedTuple):
 def table_of(schema: Any) -> FieldTable:
     """A line for the whole value, and one for each field within it, as far as the limits above allow."""
     reader = _FieldReader(schema)
-    whole, *lines = islice(reader.lines(_Child("", schema), -1, frozenset()), MAX_LINES + 2)
+    whole, *lines = islice(reader.lines(_NestedField("", schema), -1, frozenset()), MAX_LINES + 2)
     return FieldTable(whole, lines[:MAX_LINES], reader.is_cut or len(lines) > MAX_LINES)
 
 
@@ -103,26 +103,26 @@ def _limits(node: Node) -> list[str]:
     return notes if _UNSHOWN.isdisjoint(node) else [*notes, _MORE]
 
 
-def _children(node: Node) -> Iterator[_Child]:
+def _children(node: Node) -> Iterator[_NestedField]:
     required = dict.fromkeys(map(str, list_at(node, "required")))
     properties = map_at(node, "properties")
     for name in properties | required:
-        yield _Child(name, properties.get(name, True), required=name in required)
+        yield _NestedField(name, properties.get(name, True), required=name in required)
     for pattern, schema in map_at(node, "patternProperties").items():
-        yield _Child(f"names matching {pattern}", schema, is_label=True)
+        yield _NestedField(f"names matching {pattern}", schema, is_label=True)
     if other := map_at(node, "additionalProperties"):
-        yield _Child("any other name" if properties else "any name", other, is_label=True)
+        yield _NestedField("any other name" if properties else "any name", other, is_label=True)
     for number, schema in enumerate(list_at(node, "prefixItems") + list_at(node, "items"), 1):
-        yield _Child(f"item {number}", schema, is_label=True)
+        yield _NestedField(f"item {number}", schema, is_label=True)
     options = options_of(node)
     # The type's own words say all there is about options such as "string or integer".
     if any(isinstance(option, dict) and option.keys() - {"type"} for option in options):
         for number, option in enumerate(options, 1):
-            yield _Child(f"option {number}", option, is_label=True)
+            yield _NestedField(f"option {number}", option, is_label=True)
 
 
 class _FieldReader(Flattener):
-    def lines(self, field: _Child, depth: int, above: frozenset[object]) -> Iterator[FieldLine]:
+    def lines(self, field: _NestedField, depth: int, above: frozenset[object]) -> Iterator[FieldLine]:
         """The field's own line, then those within it. `above` identifies the sets of fields that hold it."""
         levels = self._levels(field.schema)
         notes = [f"{'each item: ' * level}{note}" for level, node in enumerate(levels) for note in self._notes(node)]

@@ -7,7 +7,7 @@ from registry_compiler.model.manifest import Event, ToolRow
 
 
 @dataclass(frozen=True)
-class Span:
+class TimelineSpan:
     """Places are percentages of the axis."""
 
     state: str
@@ -18,7 +18,7 @@ class Span:
 @dataclass(frozen=True)
 class Lane:
     row: ToolRow
-    spans: list[Span]
+    spans: list[TimelineSpan]
     versions: list[tuple[float, Event]]
 
 
@@ -51,7 +51,9 @@ def timeline_of(rows: list[ToolRow], now: datetime) -> Timeline:
         end = place(row.sunset_at) if row.sunset_at else 100
         stops = [min(at, end) for at, _ in turns[1:]] + [end]
         spans = [
-            Span(state, at, round(stop - at, 2)) for (at, state), stop in zip(turns, stops, strict=True) if stop > at
+            TimelineSpan(state, at, round(stop - at, 2))
+            for (at, state), stop in zip(turns, stops, strict=True)
+            if stop > at
         ]
         firsts = {event.version: event for event in reversed(history)}
         lanes.append(Lane(row, spans, [(place(event.at), event) for event in firsts.values()]))
