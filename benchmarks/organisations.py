@@ -2,7 +2,7 @@
 
 import json
 
-from inputs import commit_all, tool_text
+from inputs import ORGS, commit_all, registry_files, tool_text
 
 TOOLS = 10
 
@@ -51,6 +51,24 @@ def with_grants(path, orgs):
     )
     for org in range(orgs):
         files |= {name: text for name, text in own_files(org).items() if name.startswith("credentials/")}
+    return commit_all(path, [files])
+
+
+def with_policies(path, count):
+    """1,000 tools and 5,000 bindings, with policies that all hold. Four in five of them cover every tool."""
+    files = registry_files(1000, 5000, ["prod"])
+    files["registry.yaml"] += "features: [orgs, policies]\n"
+    files["orgs/all.yaml"] = "".join(f"- {{name: org{n}, labels: {{plan: plan{n % 5}}}}}\n" for n in range(ORGS))
+    bodies = [
+        "never: {{orgs: {{plan: plan{plan}}}, risk: WRITE}}",
+        "never: {{orgs: {{plan: plan{plan}}}, operation: find_4}}",
+        "never: {{risk: DESTRUCTIVE, approval: none}}",
+        "never: {{orgs: [org{n}], operation: [find_2, find_3]}}",
+        "always: {{orgs: [org{n}], tool: tool-{n}, operation: find_0}}",
+    ]
+    for n in range(count):
+        body = bodies[n % 5].format(n=n // 5, plan=n // 5 % 5)
+        files[f"policies/policy-{n}.yaml"] = f"name: policy-{n}\nreason: A benchmark.\n{body}\n"
     return commit_all(path, [files])
 
 

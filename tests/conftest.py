@@ -35,9 +35,10 @@ def repo(tmp_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """With NO_SKIPS set, as in CI, a test that skips for want of a program fails."""
+    """With NO_SKIPS set, as in CI, a test that skips for want of a program fails. Data cannot be installed."""
     report = yield
-    if report.skipped and os.environ.get("NO_SKIPS") and "CORPUS_DIR" not in str(report.longrepr):
+    lacks_data = report.skipped and any(reason in str(report.longrepr) for reason in ("CORPUS_DIR", "lacks the commit"))
+    if report.skipped and os.environ.get("NO_SKIPS") and not lacks_data:
         report.outcome = "failed"
         report.longrepr = f"skipped while NO_SKIPS is set: {report.longrepr}"
     return report

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from registry_compiler.compiler import baseline, workspace
+from registry_compiler.compiler import baseline, cache, workspace
 from support import PROGRAM, binding, operation, run, tool
 from support.released import BROKEN, FILE, Team
 
@@ -94,6 +94,15 @@ def test_a_corrupt_cache_is_a_miss(busy):
         for path in busy.cache.iterdir():
             path.write_bytes(spoil(path.read_bytes()))
         assert results(busy) == expected
+
+
+def test_what_one_version_of_a_library_cached_is_not_read_by_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_compiler", cache._compiler.__wrapped__)
+    cache.Cache(tmp_path).put("value", "key")
+    assert cache.Cache(tmp_path).get("key") == "value"
+    installed = cache.version
+    monkeypatch.setattr(cache, "version", lambda name: "99" if name == "pyyaml" else installed(name))
+    assert cache.Cache(tmp_path).get("key") is None
 
 
 def test_concurrent_builds_agree(busy):

@@ -115,7 +115,7 @@ def test_the_released_runtime_does_not_let_the_write_binding_stand_in_on_another
     reader = own(major=1, constraints={"allowedOps": ["list"], "arguments": OWN_ONLY})
     asked = runtime(repo, reader, own("write", major=1, approval="none"))
     assert asked.ask("list", {"owner": "globex"}).code == "ARGUMENTS_NOT_ALLOWED"
-    old = AskedRuntime(released, asked.payload).policy
+    old = AskedRuntime(released, asked.payload).authorizer
     assert (
         old.decide("acme", "payments", "list", {"owner": "globex"}, (), None, True, True, asked.now, None).code
         == "RUNTIME_TOO_OLD"

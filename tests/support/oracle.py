@@ -6,6 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from support.random_registries import CALLS, NAMES, SLUG
+from support.released_code import released
 
 RISKS = ["READ_ONLY", "READ_SENSITIVE", "WRITE", "DESTRUCTIVE", "ADMINISTRATIVE", "EXTERNAL_SIDE_EFFECT"]
 SCOPES = ["s", "t"]
@@ -33,7 +34,9 @@ class AskedRuntime:
         self.payload = payload
         header = load("model.manifest").Header.model_validate(payload)
         signed = load("runtime.trust").Signed(header, b"", payload)
-        self.policy = load("runtime.policy").Policy(signed)
+        # The released package has another name for what decides calls.
+        decider = load("runtime.policy").Policy if load is released else load("runtime.authorizer").Authorizer
+        self.authorizer = decider(signed)
         self.majors = {int(row["version"].split(".")[0]): row for row in payload["tools"]}
 
     def inputs(self, org):
@@ -48,7 +51,7 @@ class AskedRuntime:
         return {datetime.fromisoformat(text) for text in texts if text}
 
     def decide(self, org, operation, arguments, major, now, approved=False):
-        return self.policy.decide(org, SLUG, operation, arguments, SCOPES, major, approved, True, now, None)
+        return self.authorizer.decide(org, SLUG, operation, arguments, SCOPES, major, approved, True, now, None)
 
     def answers(self, org, operation, major, now):
         """None when no call passes."""

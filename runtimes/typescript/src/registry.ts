@@ -7,7 +7,7 @@ import { MemoryLimiter } from "./limiter.js";
 import type { Header } from "./models.generated.js";
 import type { Offer } from "./offer.js";
 import { checkOptions, type LoadOptions } from "./options.js";
-import { Policy, type Services } from "./policy.js";
+import { Authorizer, type Services } from "./authorizer.js";
 import { printable } from "./text.js";
 import { formatTime } from "./time.js";
 import { TrustedKeys } from "./trust/keys.js";
@@ -27,7 +27,7 @@ export class Registry {
   readonly #services: Services;
   readonly #state: State | undefined;
   readonly #warn: (message: string) => void;
-  #policy!: Policy;
+  #authorizer!: Authorizer;
   /** The manifest in force, with the signatures that it last came with. */
   #lastSigned!: Signed;
   #tag: string | undefined;
@@ -58,7 +58,7 @@ export class Registry {
 
   /** Which manifest is in force: its registry, environment, sequence, dates and commit. */
   get header(): Header {
-    return this.#policy.signed.header;
+    return this.#authorizer.signed.header;
   }
 
   /** Why the latest attempt to load the source failed, or undefined if it worked. */
@@ -70,12 +70,12 @@ export class Registry {
   async authorize(call: Call): Promise<Decision> {
     const now = this.#now();
     this.#warnOfExpiry(now);
-    return this.#policy.decide(call, now);
+    return this.#authorizer.decide(call, now);
   }
 
   /** Each operation that a caller with these scopes could be allowed now. `only` narrows it to some tools. */
   toolsFor(org: string, options: { scopes?: Names | null | undefined; only?: Names | undefined } = {}): Offer[] {
-    return this.#policy.offers(org, options.scopes, options.only, this.#now());
+    return this.#authorizer.offers(org, options.scopes, options.only, this.#now());
   }
 
   /**
@@ -84,7 +84,7 @@ export class Registry {
    * There is always an answer: for a name that is unknown or disabled, `authorize` gives the refusal.
    */
   resolve(org: string, name: string): Resolved {
-    return this.#policy.wireNames.resolve(org, typeof name === "string" ? name : "");
+    return this.#authorizer.wireNames.resolve(org, typeof name === "string" ? name : "");
   }
 
   /**
@@ -144,7 +144,7 @@ export class Registry {
   }
 
   async #refresh(): Promise<boolean> {
-    const before = this.#policy;
+    const before = this.#authorizer;
     try {
       const { changed, problem } = await this.#keys.readAgain();
       // When the keys have changed, the source must be verified again even if it has not.
@@ -161,15 +161,15 @@ export class Registry {
       if (!(error instanceof ManifestError)) throw error;
       this.#report(error);
       // A revocation takes effect even when it cannot be saved. The next refresh tries to save it again.
-      if (this.#policy === before) throw error;
+      if (this.#authorizer === before) throw error;
     } finally {
       this.#warnOfExpiry(this.#now());
     }
-    return this.#policy !== before;
+    return this.#authorizer !== before;
   }
 
   #adopt(signed: Signed): void {
-    this.#policy = new Policy(signed, this.#services);
+    this.#authorizer = new Authorizer(signed, this.#services);
     this.#lastSigned = signed;
     this.#warnAt = signed.issuedAt + (signed.expiresAt - signed.issuedAt) * 0.75;
   }
@@ -183,13 +183,13 @@ export class Registry {
   #report(error: ManifestError | undefined): void {
     const isNew = error && error.message !== this.#lastError?.message;
     this.#lastError = error;
-    if (isNew) this.#warn(`${printable(error.message)}; the manifest in force has ${placeOf(this.#policy.signed)}`);
+    if (isNew) this.#warn(`${printable(error.message)}; the manifest in force has ${placeOf(this.#authorizer.signed)}`);
   }
 
   #warnOfExpiry(now: number): void {
     if (now < this.#warnAt) return;
     this.#warnAt = now + WARN_EVERY_MS;
-    const { expiresAt } = this.#policy.signed;
+    const { expiresAt } = this.#authorizer.signed;
     const tense = now < expiresAt ? "expires" : "expired";
     this.#warn(
       `the manifest ${tense} at ${formatTime(expiresAt)}, and from then on every call is refused; publish a new one`,

@@ -67,21 +67,21 @@ def command(
     """
     from registry_compiler.model.tool import slug_of
     from registry_compiler.report.explain import ExplainedCall, explain
+    from registry_compiler.runtime.authorizer import Authorizer
     from registry_compiler.runtime.loading import read_signed
-    from registry_compiler.runtime.policy import Policy
     from registry_compiler.runtime.trust import check_issued
 
-    policy = Policy(read_signed(manifest, keys, environment=env))
-    check_issued(policy.header, now)
+    authorizer = Authorizer(read_signed(manifest, keys, environment=env))
+    check_issued(authorizer.header, now)
     if operation is None:
-        declared = sorted(policy.permissions.access(org, slug_of(tool), major).operations)
+        declared = sorted(authorizer.permissions.access(org, slug_of(tool), major).operations)
         if len(declared) > 1:
             raise RegistryError(f"{tool} has several operations", f"name one after it: {listing(declared, 30)}")
-        tool, operation = (tool, declared[0]) if declared else policy.resolve(org, tool)
+        tool, operation = (tool, declared[0]) if declared else authorizer.resolve(org, tool)
     held = tuple(" ".join(scopes).split())
     call = ExplainedCall(org, tool, operation, arguments, held, major, approved, confirmed)
     decision, text = explain(
-        policy, call, now, lambda row: _place_of(row, policy.signed.data, registry), is_delivery=delivery
+        authorizer, call, now, lambda row: _place_of(row, authorizer.signed.data, registry), is_delivery=delivery
     )
     click.echo(text)
     if not decision.allowed:

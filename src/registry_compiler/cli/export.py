@@ -56,31 +56,33 @@ def _tool_list(api: str, summary: str) -> None:
         **options: bool,
     ) -> None:
         from registry_compiler.model.tool import slug_of
+        from registry_compiler.runtime.authorizer import Authorizer
         from registry_compiler.runtime.loading import read_signed
-        from registry_compiler.runtime.policy import Policy
         from registry_compiler.runtime.trust import check_fresh
 
-        policy = Policy(read_signed(manifest, keys, environment=env))
-        check_fresh(policy.header, now)
-        bound = policy.permissions.rows.bindings.get(org)
+        authorizer = Authorizer(read_signed(manifest, keys, environment=env))
+        check_fresh(authorizer.header, now)
+        bound = authorizer.permissions.rows.bindings.get(org)
         if bound is None:
             raise Refused(
-                f"{org!r} has no binding in {policy.header.environment}",
-                did_you_mean(org, policy.permissions.rows.bindings, f"add one under bindings/{org}/ and build again"),
+                f"{org!r} has no binding in {authorizer.header.environment}",
+                did_you_mean(
+                    org, authorizer.permissions.rows.bindings, f"add one under bindings/{org}/ and build again"
+                ),
             )
         for name in only:
             if slug_of(name) not in bound:
                 raise Refused(f"{org!r} has no binding of {name!r}", did_you_mean(name, bound))
         slugs = [slug_of(name) for name in only] or list(bound)
-        reaches = [reach for slug in slugs for reach in policy.permissions.access(org, slug).reaches]
+        reaches = [reach for slug in slugs for reach in authorizer.permissions.access(org, slug).reaches]
         for reason in {reach.unreadable for reach in reaches} - {None}:
             click.echo(printable(f"warning: left out, as {reason}"), err=True)
-        in_force = [each for slug in slugs for each in policy.permissions.in_force(org, slug, now)]
+        in_force = [each for slug in slugs for each in authorizer.permissions.in_force(org, slug, now)]
         needed = {scope for permission in in_force for scope in permission.terms.served.scopes}
         held = " ".join(scopes).split() if scopes else needed
         if lacking := sorted(needed.difference(held)):
             click.echo(printable(f"note: left out operations that need: {listing(lacking)}"), err=True)
-        offers = policy.offers(org, held, slugs, now)
+        offers = authorizer.offers(org, held, slugs, now)
         _print(api, [offer for offer in offers if offer.type != "webhook_in"], options)
 
     if api.startswith("openai"):

@@ -22,13 +22,13 @@ def command(manifest: str, keys: tuple[str, ...], env: str | None, form: str, no
     refuse the manifest. Exit 2: the manifest or a key could not be read.
     """
     from registry_compiler.report.manifest import contents
+    from registry_compiler.runtime.authorizer import Authorizer
     from registry_compiler.runtime.loading import read_signed
-    from registry_compiler.runtime.policy import Policy
     from registry_compiler.runtime.trust import check_inspectable
 
     signed = read_signed(manifest, keys, environment=env)
     check_inspectable(signed.header, now)
-    text, unreadable = contents(Policy(signed), now)
+    text, unreadable = contents(Authorizer(signed), now)
     for reason in unreadable:
         click.echo(printable(f"warning: {reason}; this version answers RUNTIME_TOO_OLD for that row"), err=True)
     click.echo(json.dumps(signed.data, indent=2) if form == "json" else text)

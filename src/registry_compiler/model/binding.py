@@ -142,7 +142,7 @@ class CredentialFields(Model):
     """The fields that a credential's file and its row in a manifest share."""
 
     id: Uuid
-    """What a binding's `credentialRef` names."""
+    """Any UUID, such as `uuidgen` prints. A binding's `credentialRef` names it."""
     integrationType: Text
     """The service that it opens. An organisation has one credential for each, in each environment."""
     env: Variable | None = optional()

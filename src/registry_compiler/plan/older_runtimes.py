@@ -57,7 +57,7 @@ class NewerRows:
         rows += [f"the {what} ({listing(sorted(orgs), 3)})" for what, orgs in self._bindings.items()]
         rows += [f"a credential of {listing(self._credentials, 3)}"] if self._credentials else []
         if rows:
-            yield f"upgrade runtimes first: version 1.0.0 answers RUNTIME_TOO_OLD for {listing(rows, 20)}"
+            yield f"upgrade runtimes first: registry-compiler 1.0 answers RUNTIME_TOO_OLD for {listing(rows, 20)}"
 
 
 def _is_newer(model: str, row: dict[str, Any]) -> bool:

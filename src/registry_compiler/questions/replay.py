@@ -17,8 +17,8 @@ from registry_compiler.permissions import Permission, Refusal
 from registry_compiler.plan.usage import Hit, Usage
 from registry_compiler.questions.doubts import Doubts, doubts_between
 from registry_compiler.questions.records import CallLog, RecordedCall
+from registry_compiler.runtime.authorizer import Authorizer
 from registry_compiler.runtime.decision import Code
-from registry_compiler.runtime.policy import Policy
 from registry_compiler.runtime.trust import Signed
 
 _REMEMBERED_ROUTES = 2**16
@@ -47,7 +47,9 @@ def replay(calls: CallLog, base: RegistryState, head: RegistryState, now: dateti
 class _Route:
     """What all the calls of one organisation to one operation share, where the base permits them."""
 
-    def __init__(self, base: Policy, head: Policy, before: Permission, after: Permission | Refusal, now: datetime):
+    def __init__(
+        self, base: Authorizer, head: Authorizer, before: Permission, after: Permission | Refusal, now: datetime
+    ):
         self.base, self.head, self.before, self.now = base, head, before, now
         self.refusal: str | None = None
         """The head's answer to every such call, if it gives no permission."""
@@ -71,9 +73,9 @@ class _Route:
         self._approved = before.terms.approval == "expert"
         self._confirmed = before.operation.requires_human_confirmation
 
-    def answer(self, policy: Policy, call: RecordedCall) -> Code:
+    def answer(self, authorizer: Authorizer, call: RecordedCall) -> Code:
         """The runtime's answer to a call that has its arguments. No rate limit is spent."""
-        return policy.decide(
+        return authorizer.decide(
             call.org,
             call.tool,
             call.operation,
@@ -109,7 +111,7 @@ class _Tally:
 class _Replayer:
     def __init__(self, base: RegistryState, head: RegistryState, now: datetime) -> None:
         self._now, self._environments = now, base.ledgers.keys()
-        self._base_in, self._head_in = (cache(partial(_policy, state, now)) for state in (base, head))
+        self._base_in, self._head_in = (cache(partial(_authorizer, state, now)) for state in (base, head))
         self._route = lru_cache(maxsize=_REMEMBERED_ROUTES)(self._find_route)
         # A binding → the clock hour of its latest call, and how many calls it has had in that hour.
         self._hours: dict[str, tuple[float, int]] = {}
@@ -179,9 +181,9 @@ def _is_redacted(arguments: Any) -> bool:
         return False  # the runtime refuses such arguments on both sides
 
 
-def _policy(state: RegistryState, now: datetime, environment: str) -> Policy:
+def _authorizer(state: RegistryState, now: datetime, environment: str) -> Authorizer:
     """A runtime that has loaded the manifest of a state, which never expires."""
     rows = RowWriter("").rows(environment, state.ledgers.get(environment, {}), state.credentials)
     identity = {"format_version": FORMAT_VERSION, "registry": state.settings.name, "environment": environment}
     preview = {"sequence": 0, "issued_at": now, "expires_at": None, "source": {"commit": None, "preview": True}}
-    return Policy(Signed(Header.model_validate(identity | preview), b"", rows))
+    return Authorizer(Signed(Header.model_validate(identity | preview), b"", rows))

@@ -14,8 +14,8 @@ from registry_compiler.permissions import Permission, Refusal, Terms
 from registry_compiler.permissions.reach import Reach
 from registry_compiler.permissions.rows import Raw, Unreadable, parse
 from registry_compiler.report.manifest import columns, lifetime, state_of, terms_of
+from registry_compiler.runtime.authorizer import Authorizer
 from registry_compiler.runtime.decision import Code, Decision
-from registry_compiler.runtime.policy import Policy
 
 # A binding's row → the file and line of the binding or grant that made it, if that is known.
 Locate = Callable[[Raw], str | None]
@@ -61,17 +61,17 @@ class ExplainedCall:
 
 
 def explain(
-    policy: Policy, call: ExplainedCall, now: datetime, locate: Locate, *, is_delivery: bool = False
+    authorizer: Authorizer, call: ExplainedCall, now: datetime, locate: Locate, *, is_delivery: bool = False
 ) -> tuple[Decision, str]:
     """The decision and its steps. No rate limit is checked, since only a running process knows its count."""
-    decision = policy.decide(**vars(call), now=now, limiter=None)
-    found = policy.permissions.find(call.org, call.tool, call.operation, call.major, now)
-    failed, fix = _what_failed(policy, call, decision, found)
+    decision = authorizer.decide(**vars(call), now=now, limiter=None)
+    found = authorizer.permissions.find(call.org, call.tool, call.operation, call.major, now)
+    failed, fix = _what_failed(authorizer, call, decision, found)
     is_judged = decision.code is not Code.MANIFEST_EXPIRED
     if is_judged and isinstance(found, Permission) and found.terms.is_inbound != is_delivery:
         decision, failed, fix = _wrong_caller(found), "tool", "pass --delivery for a signed delivery, and only for one"
     rows: list[tuple[str, str, str]] = []
-    for step, details in _steps(policy, call, decision, found, locate, now):
+    for step, details in _steps(authorizer, call, decision, found, locate, now):
         rows.append((step, "refused" if step == failed else "ok", details[0]))
         rows += [("", "", detail) for detail in details[1:]]
         if step == failed:
@@ -93,12 +93,12 @@ def _wrong_caller(permission: Permission) -> Decision:
 
 
 def _what_failed(
-    policy: Policy, call: ExplainedCall, decision: Decision, found: Permission | Refusal
+    authorizer: Authorizer, call: ExplainedCall, decision: Decision, found: Permission | Refusal
 ) -> tuple[str, str]:
     """The step that refused and the fix, or two empty strings."""
     if isinstance(found, Refusal) and decision.code is not Code.MANIFEST_EXPIRED:
-        if slug_of(call.tool) not in policy.permissions.slugs_of(call.org):
-            return "binding", _how_to_bind(policy, call)
+        if slug_of(call.tool) not in authorizer.permissions.slugs_of(call.org):
+            return "binding", _how_to_bind(authorizer, call)
         if found.term:
             step, fix = _TERMS[found.term]
             return step, fix.format(access_class=found.access_class)
@@ -106,24 +106,29 @@ def _what_failed(
     return step, fix.format(tool=call.tool)
 
 
-def _how_to_bind(policy: Policy, call: ExplainedCall) -> str:
-    slug, rows = slug_of(call.tool), policy.permissions.rows
+def _how_to_bind(authorizer: Authorizer, call: ExplainedCall) -> str:
+    slug, rows = slug_of(call.tool), authorizer.permissions.rows
     if slug not in rows.tools:
         match = closest(slug, rows.tools)
-        return f"{policy.header.environment} has no such tool" + (f"; did you mean {match!r}?" if match else "")
+        return f"{authorizer.header.environment} has no such tool" + (f"; did you mean {match!r}?" if match else "")
     if call.org not in rows.bindings and (match := closest(call.org, rows.bindings)):
         return f"{call.org!r} has no binding at all; did you mean {match!r}?"
     return f"add a binding with `toolSlug: {slug}` under bindings/{call.org}/, or a grant that selects {call.org}"
 
 
 def _steps(
-    policy: Policy, call: ExplainedCall, decision: Decision, found: Permission | Refusal, locate: Locate, now: datetime
+    authorizer: Authorizer,
+    call: ExplainedCall,
+    decision: Decision,
+    found: Permission | Refusal,
+    locate: Locate,
+    now: datetime,
 ) -> Iterator[tuple[str, list[str]]]:
     """Each check with its details. Lazy, as a step may rely on what the ones before it found."""
-    header, slug = policy.header, slug_of(call.tool)
+    header, slug = authorizer.header, slug_of(call.tool)
     yield "manifest", [f"{header.registry}, {header.environment}, {lifetime(header)}"]
-    held = list(policy.permissions.rows.bindings.get(call.org, {}).get(slug, {}).values())
-    reaches = policy.permissions.access(call.org, slug, call.major).reaches
+    held = list(authorizer.permissions.rows.bindings.get(call.org, {}).get(slug, {}).values())
+    reaches = authorizer.permissions.access(call.org, slug, call.major).reaches
     if isinstance(found, Permission):
         held = [raw for raw in held if raw["accessClass"] == found.terms.access_class]
         reaches = tuple(reach for reach in reaches if reach.tool is found.terms.tool)

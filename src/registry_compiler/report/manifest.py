@@ -7,7 +7,7 @@ from registry_compiler.diagnostics import listing, printable
 from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import BindingRow, CredentialRow, Header, ToolRow
 from registry_compiler.permissions.rows import Raw, ToolMajor, Unreadable, parse
-from registry_compiler.runtime.policy import Policy
+from registry_compiler.runtime.authorizer import Authorizer
 from registry_compiler.runtime.trust import place_of
 
 
@@ -61,9 +61,9 @@ def _secret_of(credential: CredentialRow) -> str:
     return f"variable {credential.env}" if credential.env else "resolved by the host application"
 
 
-def _cells(policy: Policy, table: str, raw: Raw, now: datetime) -> Sequence[str]:
+def _cells(authorizer: Authorizer, table: str, raw: Raw, now: datetime) -> Sequence[str]:
     """Raises Unreadable."""
-    environment = policy.header.environment
+    environment = authorizer.header.environment
     if table == "tools":
         tool, _ = ToolMajor(raw, environment).read()
         names = listing((op.name for op in tool.operations if op.name not in tool.disabled_operations), 4)
@@ -75,9 +75,9 @@ def _cells(policy: Policy, table: str, raw: Raw, now: datetime) -> Sequence[str]
     return credential.org, credential.integrationType, credential.id, _secret_of(credential)
 
 
-def contents(policy: Policy, now: datetime) -> tuple[str, list[str]]:
+def contents(authorizer: Authorizer, now: datetime) -> tuple[str, list[str]]:
     """The text, and why any row is missing from it."""
-    header = policy.header
+    header = authorizer.header
     source = f"commit {header.source.commit}" if header.source.commit else "files with no commit"
     preview = ", as a preview: a release may number its versions differently" if header.source.preview else ""
     lines = [
@@ -88,9 +88,9 @@ def contents(policy: Policy, now: datetime) -> tuple[str, list[str]]:
     unreadable = []
     for table in ("tools", "bindings", "credentials"):
         rows = []
-        for raw in policy.signed.data[table]:
+        for raw in authorizer.signed.data[table]:
             try:
-                rows.append(_cells(policy, table, raw, now))
+                rows.append(_cells(authorizer, table, raw, now))
             except Unreadable as error:
                 unreadable.append(str(error))
         lines += ["", f"{table.title()} ({len(rows)})", *columns(rows, "  ")]

@@ -104,6 +104,8 @@ def _operations(first: PermissionChange, risks: dict[str, Risk]) -> str:
     named = [f"{name} ({risk})" for name, risk in risks.items()]
     if len(named) <= NAMED_OPERATIONS:
         return ", ".join(named)
+    if len(set(risks.values())) == 1:
+        return f"{next(iter(risks))} and {len(risks) - 1} more (all {first.risk_level})"
     others = Counter(list(risks.values())[1:])
     counts = ", ".join(f"{others[risk]} {risk}" for risk in reversed(RISKS) if others[risk])
     return f"{named[0]} and {len(named) - 1} more that {'write' if writes(first.risk_level) else 'read'} ({counts})"

@@ -32,7 +32,7 @@ from registry_compiler.source.document import Document
 from registry_compiler.source.partly_valid import InvalidFieldError, valid_field
 
 
-class Subject(NamedTuple):
+class PlacedSubject(NamedTuple):
     kind: type
     value: Any
     origin: Origin
@@ -40,24 +40,24 @@ class Subject(NamedTuple):
     """For a grant, the organisations that a finding hits."""
 
 
-def _own(value: object, origin: Origin, orgs: Collection[str] = ()) -> Subject:
-    return Subject(type(value), value, origin, orgs)
+def _own(value: object, origin: Origin, orgs: Collection[str] = ()) -> PlacedSubject:
+    return PlacedSubject(type(value), value, origin, orgs)
 
 
-def registry_subjects(tree: CheckedTree) -> Iterator[Subject]:
+def registry_subjects(tree: CheckedTree) -> Iterator[PlacedSubject]:
     """The subjects that belong to no one tool."""
     for parsed in tree.snapshot.files:
         if parsed.settings:
-            yield Subject(Settings, parsed.settings.value, parsed.settings.origin)
-        yield from (Subject(Credential, each.value, each.origin) for each in parsed.credentials)
-        yield from (Subject(Organisation, each.value, each.origin) for each in parsed.orgs)
-        yield from (Subject(AccessPolicy, each.value, each.origin) for each in parsed.policies)
+            yield PlacedSubject(Settings, parsed.settings.value, parsed.settings.origin)
+        yield from (PlacedSubject(Credential, each.value, each.origin) for each in parsed.credentials)
+        yield from (PlacedSubject(Organisation, each.value, each.origin) for each in parsed.orgs)
+        yield from (PlacedSubject(AccessPolicy, each.value, each.origin) for each in parsed.policies)
         if parsed.tool and not parsed.slugs:
             yield from _tool_definition(parsed.tool, tree)
     yield _own(tree, Origin(Document("registry.yaml", b"")))
 
 
-def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[Subject]:
+def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[PlacedSubject]:
     """The subjects of one tool. Lazy: those that use history if it has been read come after those that may read it."""
     defined: dict[str, Placed[Tool]] = {}
     for definition in tree.snapshot.tools(slug):
@@ -72,10 +72,10 @@ def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[Subject]:
             yield _own(ToolWithMajors(placed.as_model, history), placed.origin)
 
 
-def _tool_definition(definition: Definition[Tool], tree: CheckedTree) -> Iterator[Subject]:
+def _tool_definition(definition: Definition[Tool], tree: CheckedTree) -> Iterator[PlacedSubject]:
     yield _own(AnyDefinition(definition, tree), definition.origin)
     yield _own(ToolDefinition(definition, tree), definition.origin)
-    yield from (Subject(Tool, placed.value, placed.origin) for placed in definition.variants())
+    yield from (PlacedSubject(Tool, placed.value, placed.origin) for placed in definition.variants())
 
 
 class _BindingSubjects:
@@ -93,7 +93,7 @@ class _BindingSubjects:
         # A binding in an environment → the major that serves it there, if that is known.
         self.serving: dict[tuple[Placed[Any], str], Tool] = {}
 
-    def all(self) -> Iterator[Subject]:
+    def all(self) -> Iterator[PlacedSubject]:
         if not self.definitions:
             return
         for definition in self.definitions:
@@ -112,16 +112,18 @@ class _BindingSubjects:
             if environment in histories:
                 yield from self._with_permissions(environment, histories[environment], judged)
 
-    def _as_written(self, definition: Definition[Any]) -> Iterator[Subject]:
+    def _as_written(self, definition: Definition[Any]) -> Iterator[PlacedSubject]:
         everyone = list(dict.fromkeys(org for placed in definition.variants() for org in self._hit(placed)))
         yield _own(AnyDefinition(definition, self.tree), definition.origin, everyone)
         yield _own(BindingDefinition(definition, self.slug, self.tree), definition.origin, everyone)
         for placed in definition.variants():
-            yield Subject(Binding, placed.value, placed.origin, self._hit(placed))
+            yield PlacedSubject(Binding, placed.value, placed.origin, self._hit(placed))
             if placed in self.selected and placed.valid:
                 yield _own(GrantInRegistry(placed.valid, self.selected[placed], self.tree), placed.origin)
 
-    def _with_tool(self, definition: Definition[Any], homes: list[str], histories: Histories) -> Iterator[Subject]:
+    def _with_tool(
+        self, definition: Definition[Any], homes: list[str], histories: Histories
+    ) -> Iterator[PlacedSubject]:
         alike: dict[tuple[Placed[Any], int], list[str]] = defaultdict(list)
         for environment in homes:
             if placed := definition.within(environment):
@@ -144,7 +146,7 @@ class _BindingSubjects:
                 return self.defined[environment].as_model
         return None
 
-    def _as_held(self, environment: str, judged: set[object]) -> Iterator[Subject]:
+    def _as_held(self, environment: str, judged: set[object]) -> Iterator[PlacedSubject]:
         is_last = environment == self.tree.environments[-1]
         for each in self.tree.snapshot.assignments(self.slug, environment):
             origin, hit = each.source.origin, (each.org,) if each.is_granted else ()
@@ -157,14 +159,14 @@ class _BindingSubjects:
             if binding and (key not in judged or each.org in self.tree.snapshot.orgs_with_credentials_by_environment):
                 if not is_last:
                     judged.add(key)
-                yield Subject(
+                yield PlacedSubject(
                     HeldBinding,
                     HeldBinding(each.org, binding, each.source.as_model, tool, environment, self.tree),
                     origin,
                     hit,
                 )
 
-    def _with_permissions(self, environment: str, history: ToolHistory, judged: set[object]) -> Iterator[Subject]:
+    def _with_permissions(self, environment: str, history: ToolHistory, judged: set[object]) -> Iterator[PlacedSubject]:
         groups = self._by_sources(environment, history)
         fresh = [members for key, members in groups.items() if key not in judged]
         judged.update(groups)

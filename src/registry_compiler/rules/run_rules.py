@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from registry_compiler.diagnostics import CHECKS, RULES, Diagnostic, Finding, KeyPath, Rule, Severity, listing
 from registry_compiler.model.settings import stricter_level
-from registry_compiler.rules.gathering import Subject, registry_subjects, tool_subjects
+from registry_compiler.rules.gathering import PlacedSubject, registry_subjects, tool_subjects
 from registry_compiler.rules.history import rewiring_findings
 from registry_compiler.rules.subjects import ToolInEnvironment
 from registry_compiler.rules.tree import CheckedTree
@@ -63,7 +63,7 @@ def _merged(tree: CheckedTree) -> Iterator[_Found]:
     yield from at_grants.values()
 
 
-def _findings(subject: Subject) -> list[tuple[Rule, Finding]]:
+def _findings(subject: PlacedSubject) -> list[tuple[Rule, Finding]]:
     found = []
     for check in CHECKS[subject.kind]:
         # A fatal check ran when the file was loaded.

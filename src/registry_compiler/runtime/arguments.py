@@ -10,6 +10,7 @@ from registry_compiler.runtime.projection.restore import Restorer, holds_null
 
 MAX_DEPTH = 64
 _PLAIN = frozenset({int, bool, type(None)})
+_CONTAINERS = (dict, list)
 
 
 def judged(arguments: Any, operation: ServedOperation, restorer: Restorer | None) -> tuple[Any, str | None]:
@@ -41,19 +42,20 @@ def _not_json(container: Any, depth: int) -> str | None:
                 return "have a key that is not text"
         container = container.values()
     for value in container:
-        if type(value) is str:
+        kind = type(value)
+        if kind is str:
             if not (value.isascii() or _is_unicode(value)):
                 return "hold text with half of a surrogate pair"
-        elif type(value) in _PLAIN:
+        elif kind in _PLAIN:
             pass
-        elif isinstance(value, dict | list) or type(value) is tuple:
+        elif isinstance(value, _CONTAINERS) or kind is tuple:
             if problem := _not_json(value, depth - 1):
                 return problem
-        elif type(value) is float:
+        elif kind is float:
             if not isfinite(value):
                 return "hold a number that is not finite"
         elif not (_is_named(value, str) or _is_named(value, int)):
-            return f"hold a {type(value).__name__}, which is not JSON"
+            return f"hold a {kind.__name__}, which is not JSON"
     return None
 
 

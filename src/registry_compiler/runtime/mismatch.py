@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 from jsonschema_rs import ValidationError
 
 from registry_compiler.diagnostics import listing, printable
-from registry_compiler.schema import Validator, subschemas
+from registry_compiler.schema import Validator, pointer_tokens, subschemas
 
 _MAX_PROBLEMS = 5
 _MAX_WAYS = 6
@@ -61,14 +60,13 @@ def _cost(value: object, branching: int) -> int:
 
 def _branching(schema: Any) -> int:
     """The most alternatives through which a recursive schema may reach one value. 1 for any other schema."""
-    nodes = {"#/" + "".join(f"{key}/" for key in path): node for path, node in subschemas(schema)}
-    references = {
-        place: unquote(str(node.get("$ref", ""))).replace("~1", "/").replace("~0", "~") + "/"
-        for place, node in nodes.items()
-        if "$ref" in node or "$dynamicRef" in node
+    nodes = {("#", *map(str, path)): node for path, node in subschemas(schema)}
+    written = {
+        place: str(node.get("$ref", "")) for place, node in nodes.items() if "$ref" in node or "$dynamicRef" in node
     }
+    references = {place: (ref.partition("/")[0], *pointer_tokens(ref)) for place, ref in written.items()}
     leads_to = {
-        start: {target for place, target in references.items() if place.startswith(start)}
+        start: {target for place, target in references.items() if place[: len(start)] == start}
         for start in set(references.values())
     }
     try:

@@ -13,12 +13,12 @@ from registry_compiler.model.base import format_time
 from registry_compiler.model.manifest import Header
 from registry_compiler.permissions import Permission
 from registry_compiler.runtime import trust
+from registry_compiler.runtime.authorizer import Authorizer
 from registry_compiler.runtime.decision import Decision
 from registry_compiler.runtime.fetching import DEFAULT_TIMEOUT, Fetched, ManifestLocation
 from registry_compiler.runtime.limiter import Limiter, MemoryLimiter
 from registry_compiler.runtime.loading import Key, Location, TrustedKeys
 from registry_compiler.runtime.offer import Offer
-from registry_compiler.runtime.policy import Policy
 from registry_compiler.runtime.state import State, log
 
 _WARN_EVERY = timedelta(hours=1)
@@ -52,17 +52,17 @@ class Registry:
                 trust.check_fresh(saved.header, clock())
             except ManifestError as stale:
                 raise ManifestError(f"{error}; the saved copy cannot be used, as {stale}", error.fix) from None
-            self._adopt(Policy(saved))
+            self._adopt(Authorizer(saved))
             self._report(error)
         else:
             trust.check_audience(signed.header, environment, name)
             if saved is not None:
                 trust.check_order(signed, saved)
             trust.check_fresh(signed.header, clock())
-            self._adopt(Policy(signed))
+            self._adopt(Authorizer(signed))
             self._remember(signed, fetched)
         # The manifest in force, with the signatures that it last came with.
-        self._last_signed = self._policy.signed
+        self._last_signed = self._authorizer.signed
         self._warn_of_expiry(clock())
 
     @classmethod
@@ -110,7 +110,7 @@ class Registry:
     @property
     def header(self) -> Header:
         """Which manifest is in force: its registry, environment, sequence, dates and commit."""
-        return self._policy.header
+        return self._authorizer.header
 
     @property
     def last_error(self) -> ManifestError | None:
@@ -142,20 +142,22 @@ class Registry:
         given = {} if arguments is None else arguments
         limiter = self._limiter if limiter is None else limiter
         limiter = None if dry_run else limiter
-        return self._policy.decide(org, tool, operation, given, scopes or (), major, approved, confirmed, now, limiter)
+        return self._authorizer.decide(
+            org, tool, operation, given, scopes or (), major, approved, confirmed, now, limiter
+        )
 
     def tools_for(
         self, org: str, *, scopes: Iterable[str] | None = (), only: Iterable[str] | None = None
     ) -> list[Offer]:
         """Each operation that a caller with these scopes could be allowed now. `only` narrows it to some tools."""
-        return self._policy.offers(org, scopes or (), only, self._clock())
+        return self._authorizer.offers(org, scopes or (), only, self._clock())
 
     def resolve(self, org: str, name: str) -> tuple[str, str]:
         """The `tool` and `operation` to authorize for a name that a model called.
 
         There is always an answer: for a name that is unknown or disabled, `authorize` gives the refusal.
         """
-        return self._policy.resolve(org, name)
+        return self._authorizer.resolve(org, name)
 
     def refresh(self) -> bool:
         """Take a newer manifest from the source, and say whether there was one.
@@ -163,7 +165,7 @@ class Registry:
         Raises ManifestError, and keeps the last good manifest, when the source is down or its manifest is refused.
         """
         with self._refreshing:
-            before = self._policy
+            before = self._authorizer
             try:
                 key_problem = self._read_keys_again()
                 fetched = self._source.fetch_changed(self._tag)
@@ -171,7 +173,7 @@ class Registry:
                 trust.check_successor(signed, self._last_signed, self._keys.current)
                 trust.check_fresh(signed.header, self._clock())
                 if signed.payload != before.signed.payload:
-                    self._adopt(Policy(signed))
+                    self._adopt(Authorizer(signed))
                 self._last_signed = signed
                 if fetched:
                     self._remember(signed, fetched)
@@ -181,11 +183,11 @@ class Registry:
             except ManifestError as error:
                 self._report(error)
                 # A revocation takes effect even when it cannot be saved. The next refresh tries to save it again.
-                if self._policy is before:
+                if self._authorizer is before:
                     raise
             finally:
                 self._warn_of_expiry(self._clock())
-            return self._policy is not before
+            return self._authorizer is not before
 
     def close(self) -> None:
         """Stop refreshing in the background. Calls are still decided."""
@@ -210,11 +212,11 @@ class Registry:
             self._state.save(signed, fetched.envelope)
         self._tag = fetched.tag
 
-    def _adopt(self, policy: Policy) -> None:
+    def _adopt(self, authorizer: Authorizer) -> None:
         """One assignment swaps it in, and a call reads it once, so no call sees parts of two manifests."""
-        issued, expires = policy.header.issued_at, policy.header.expires_at
+        issued, expires = authorizer.header.issued_at, authorizer.header.expires_at
         self._warn_at = None if expires is None else expires - (expires - issued) / 4
-        self._policy = policy
+        self._authorizer = authorizer
 
     def _report(self, error: ManifestError) -> None:
         if str(error) != str(self._last_error):
@@ -253,7 +255,7 @@ def time_of(registry: Registry) -> datetime:
 
 def permissions_in(registry: Registry, org: str | None = None) -> Iterator[Permission]:
     """Every permission, now or later, of one organisation or of all."""
-    permissions, now = registry._policy.permissions, registry._clock()
+    permissions, now = registry._authorizer.permissions, registry._clock()
     if org is None:
         yield from permissions.everything(now)
     else:
@@ -263,6 +265,6 @@ def permissions_in(registry: Registry, org: str | None = None) -> Iterator[Permi
 
 def next_change(registry: Registry, org: str, now: datetime) -> datetime | None:
     """The first time after `now` at which an organisation's tool list changes with no new manifest."""
-    policy = registry._policy
-    moments = (policy.permissions.next_change(org, now), policy.header.expires_at)
+    authorizer = registry._authorizer
+    moments = (authorizer.permissions.next_change(org, now), authorizer.header.expires_at)
     return min((moment for moment in moments if moment and moment > now), default=None)

@@ -23,7 +23,7 @@ from registry_compiler.changes.schemas.terms import (
 Path = tuple[str | int, ...]
 
 
-class Condition(NamedTuple):
+class BranchTest(NamedTuple):
     """An `if`, or a union's tag, that `value`, which is `depth` steps down the path, passed or failed."""
 
     test: Term
@@ -43,7 +43,7 @@ class Rejection:
     # The holder is the term itself, or the union that lacks a tag.
     holder: Term
     exemption: Term
-    condition: Condition | None = None
+    condition: BranchTest | None = None
     # Whether the value fits more than one branch of a `oneOf`.
     overlap: bool = False
     # For a missing property, the others that would do in its place.
@@ -88,7 +88,7 @@ class TermEvaluator:
                 yield from self.union_rejections(term, value, path)
             case "if":
                 passed = TermEvaluator({}, self.steps).holds(term.parts[0], value)
-                condition = Condition(term.parts[0], passed, value, len(path))
+                condition = BranchTest(term.parts[0], passed, value, len(path))
                 for rejection in self.rejections(term.parts[1 if passed else 2], value, path):
                     yield replace(rejection, condition=rejection.condition or condition)
             case "property" | "patternProperty" | "additional":
@@ -202,7 +202,7 @@ def _nearest_branch_rejections(
             rejection = replace(rejection, alternatives=tuple(sorted(lacking - {rejection.term.arg})))
         if tags and not rejection.condition:
             test = with_tag(tags[0], enum_of([value[tags[0]]]))
-            rejection = replace(rejection, condition=Condition(test, True, value, len(path)))
+            rejection = replace(rejection, condition=BranchTest(test, True, value, len(path)))
         yield rejection
 
 

@@ -28,7 +28,7 @@ export interface Services {
 /** The grounds of a call whose arguments have passed. */
 type Valid = Grounds & { permission: Permission; arguments: JsonObject };
 
-export class Policy {
+export class Authorizer {
   readonly wireNames: WireNames;
   readonly #permissions: Permissions;
   readonly #services: Services;

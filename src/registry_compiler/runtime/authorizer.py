@@ -6,7 +6,7 @@ There is no I/O here. The time and the limiter are handed in.
 from collections.abc import Iterable
 from datetime import datetime
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 from registry_compiler.diagnostics import listing, quoted
 from registry_compiler.model.tool import slug_of
@@ -27,7 +27,15 @@ def _names(given: Iterable[str]) -> Iterable[str]:
     return given.split() if isinstance(given, str) else given
 
 
-class Policy:
+class _Prepared(NamedTuple):
+    """A permission, with what each of its calls would otherwise work out again."""
+
+    permission: Permission
+    restorer: Restorer | None
+    rate_key: str
+
+
+class Authorizer:
     """Safe between threads: a cache only ever gains a value that any thread would have worked out the same."""
 
     def __init__(self, signed: Signed) -> None:
@@ -36,7 +44,7 @@ class Policy:
         self.permissions = Permissions(signed.data, self.header.environment)
         self._expires_at = self.header.expires_at or FOREVER
         self._rate_prefix = f"{self.header.registry}/{self.header.environment}/"
-        self._found: dict[tuple[str, str, str, int | None], Permission] = {}
+        self._found: dict[tuple[str, str, str, int | None], _Prepared] = {}
         self._restorers: dict[ServedOperation, Restorer | None] = {}
         self._wire_names = WireNames(self.permissions)
 
@@ -56,19 +64,20 @@ class Policy:
         if now >= self._expires_at:
             reason = f"{expiry(self.header, now)}; no tool can be called until a newer one is loaded"
             return Decision(Code.MANIFEST_EXPIRED, reason)
-        permission = self._found.get((org, tool, operation, major))
+        prepared = self._found.get((org, tool, operation, major))
         # A remembered permission is good for exactly its own span, whichever way the clock moves.
-        if permission is None or not permission.terms.since <= now < permission.terms.until:
+        if prepared is None or not prepared.permission.terms.since <= now < prepared.permission.terms.until:
             found = self._find(org, tool, operation, major, now)
             if isinstance(found, Refusal):
                 return Decision(Code(found.code), found.reason, found.tool)
-            permission = found
+            prepared = found
+        permission, restorer, rate_key = prepared
         terms = permission.terms
         row, served = terms.tool, terms.served
         if served.scopes and (missing := served.scopes.difference(_names(scopes))):
             reason = f"{operation} needs scopes that the caller lacks: {listing(sorted(missing))}"
             return Decision(Code.MISSING_SCOPE, reason, row, permission)
-        arguments, problem = judged(arguments, served, self._restorers[served])
+        arguments, problem = judged(arguments, served, restorer)
         if problem:
             return Decision(Code.INVALID_ARGUMENTS, problem, row, permission)
         if terms.condition is not None and not terms.condition.holds(arguments):
@@ -87,25 +96,24 @@ class Policy:
                 reason = f"the user must confirm each call of {operation}"
                 return Decision(Code.CONFIRMATION_REQUIRED, reason, row, permission, arguments, profile)
         limit = terms.rate_limit
-        if (
-            limit
-            and limiter is not None
-            and (wait := limiter.take(self._rate_prefix + permission.rate_key, limit, now))
-        ):
+        if limit and limiter is not None and (wait := limiter.take(rate_key, limit, now)):
             reason = f"the limit of {limit} an hour for {row.technical_name} is reached; try again in {ceil(wait)} s"
             return Decision(Code.RATE_LIMITED, reason, row, permission, arguments, profile, wait)
         return Decision(Code.ALLOWED, "the call is allowed", row, permission, arguments, profile)
 
-    def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> Permission | Refusal:
+    def _find(self, org: str, tool: str, operation: str, major: int | None, now: datetime) -> _Prepared | Refusal:
         found = self.permissions.find(org, tool, operation, major, now)
-        if isinstance(found, Permission) and found.terms.served not in self._restorers:
+        if isinstance(found, Refusal):
+            return found
+        served = found.terms.served
+        if served not in self._restorers:
             # A delivery is forwarded as it came, so it must be judged as it came.
-            served = found.terms.served
             self._restorers[served] = None if found.terms.is_inbound else Restorer(served.row.input_schema)
+        prepared = _Prepared(found, self._restorers[served], self._rate_prefix + found.rate_key)
         # Other spellings of the name work too, and are not kept, so that callers cannot grow the cache.
-        if isinstance(found, Permission) and tool in (found.technical_name, slug_of(tool)):
-            self._found[org, tool, operation, major] = found
-        return found
+        if tool in (found.technical_name, slug_of(tool)):
+            self._found[org, tool, operation, major] = prepared
+        return prepared
 
     def offers(self, org: str, scopes: Iterable[str], only: Iterable[str] | None, now: datetime) -> list[Offer]:
         if now >= self._expires_at:

@@ -1,0 +1,93 @@
+"""`authorize` with a condition against cedarpy, and with none against the first release.
+
+Run `python benchmarks/conditions.py`. It installs cedarpy (pip) in a temporary folder.
+"""
+
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from inputs import commit_all, first_release, tool_text
+
+from runtime import ARGUMENTS, SCOPES, race
+
+CALLS = 5000
+BINDING = "toolSlug: tool_0\nkind: bespoke\naccessClass: read\nconstraints: {rateLimitPerHour: 10000%s}\n"
+CONDITION = ", arguments: {find_0: {limit: {maximum: 50}, region: {enum: [eu, us]}}}"
+CEDAR = """permit (principal == Org::"limited", action == Action::"find_0", resource == Tool::"tool_0")
+when { context.limit <= 50 && ["eu", "us"].contains(context.region) && context.scopes.contains("records.read") };"""
+
+
+class NoLimit:
+    """Counts nothing, so that the rounds do not use the rate limit up."""
+
+    def take(self, key, limit, now):
+        return 0
+
+
+def cedar(folder):
+    """A function from arguments to cedarpy's answer, with the policy and the entities parsed beforehand."""
+    subprocess.run([sys.executable, "-m", "venv", folder / "pip"], check=True)
+    install = [folder / "pip/bin/pip", "install", "--quiet", "--target", folder / "peers", "cedarpy"]
+    subprocess.run(install, check=True, capture_output=True)
+    sys.path.append(str(folder / "peers"))
+    cedarpy = import_module("cedarpy")
+    policies, entities = cedarpy.PolicySet.from_str(CEDAR), cedarpy.Entities.from_json_str("[]")
+    call = {"principal": 'Org::"limited"', "action": 'Action::"find_0"', "resource": 'Tool::"tool_0"'}
+
+    def allows(arguments):
+        return cedarpy.is_authorized(call | {"context": arguments | {"scopes": [*SCOPES]}}, policies, entities).allowed
+
+    return allows
+
+
+def released_runtime(folder):
+    """Version 1.0's runtime, under another name, so that both versions run in this process."""
+    package = (first_release(folder) / "registry_compiler").rename(folder / "released_compiler")
+    for path in package.rglob("*.py"):
+        path.write_bytes(path.read_bytes().replace(b"registry_compiler", b"released_compiler"))
+    sys.path.append(str(folder))
+    return import_module("released_compiler.runtime")
+
+
+def authorizing(runtime, dist, org):
+    registry = runtime.Registry.load(dist / "prod.manifest.json", [dist / "dev-key.pub"], "prod", limiter=NoLimit())
+    return lambda arguments: registry.authorize(org, "tool_0", "find_0", arguments, scopes=SCOPES).allowed
+
+
+def repeated(allows):
+    def work():
+        for _ in range(CALLS):
+            assert allows(ARGUMENTS)
+
+    return work
+
+
+def measure() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as name:
+        top, dist = Path(name), Path(name, "dist")
+        files = {"registry.yaml": "environments: [prod]\n", "tools/tool-0.yaml": tool_text(0)}
+        files |= {"bindings/limited/a.yaml": BINDING % CONDITION, "bindings/free/a.yaml": BINDING % ""}
+        source = commit_all(top / "repo", [files])
+        build = [sys.executable, "-m", "registry_compiler", "build", "--registry", source, "--out", dist]
+        subprocess.run(build, check=True, capture_output=True)
+        today, released = import_module("registry_compiler.runtime"), released_runtime(top / "released")
+        limited, peer = authorizing(today, dist, "limited"), cedar(top)
+        for allows in (limited, peer):
+            assert not allows(ARGUMENTS | {"limit": 51})
+        deciders = (limited, peer, authorizing(today, dist, "free"), authorizing(released, dist, "free"))
+        with_condition, cedarpy, plain, before = (each / CALLS * 1e6 for each in race(*map(repeated, deciders)))
+    return {
+        "with a condition, µs": with_condition,
+        "cedarpy, µs": cedarpy,
+        "with a condition / cedarpy": with_condition / cedarpy,
+        "with none, µs": plain,
+        "with none / the first release": plain / before,
+    }
+
+
+if __name__ == "__main__":
+    for name, value in measure().items():
+        print(f"{name:58}{value:9.3f}")
