@@ -85,7 +85,7 @@ def measure() -> dict[str, float]:
 
         granted, written = made(organisations.with_grants, ORGS), made(organisations.with_own_bindings, ORGS)
         figures |= against_release("build, 20,000 organisations", cold(granted), cold(written, *as_released), rounds=2)
-        figures["its manifest, MB"] = (granted / "dist/prod.manifest.json").stat().st_size / 1e6
+        figures["its manifest, MiB"] = (granted / "dist/prod.manifest.json").stat().st_size / 2**20
         calls = (sys.executable, "-c", CALL_EVERY_BINDING)
         today, released = partial(run, granted, *calls), partial(run, written, *as_released, *calls)
         return figures | against_release("runtime, every binding called", today, released, rounds=1)

@@ -1,3 +1,3 @@
 """Compiles a registry of agent tools into signed manifests. Only `registry_compiler.runtime` is public."""
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"

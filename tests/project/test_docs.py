@@ -10,7 +10,7 @@ from support import ROOT, binding, payload_of, tool
 from support.pages import blocks, follow, shell
 from support.released import BROKEN, FILE, Team
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PERMISSION_RULE_MODULES = ("changes/terms.py", "plan/timelines.py")
 RUNNABLE = ("registry", "access", "policies", "versions", "pull-requests", "guides")
 
@@ -95,3 +95,11 @@ def test_no_page_installs_the_project_from_a_package_index():
             r"(?:pipx?|tool) install\W+registry-compiler[^`\n]*", page.read_text(encoding="utf-8")
         ):
             assert " @ git+" in command, page
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_files_that_contributors_are_sent_to_exist(page):
+    paths = re.findall(r"`([a-z_]+/[\w./]*)`", (ROOT / page).read_text(encoding="utf-8"))
+    folders = (ROOT, ROOT / "src" / "registry_compiler")
+    assert paths
+    assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []

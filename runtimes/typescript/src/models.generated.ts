@@ -145,7 +145,7 @@ export interface Constraints {
 
 /** A credential and its owner. */
 export interface CredentialRow {
-  /** What a binding's `credentialRef` names. */
+  /** Any UUID, such as `uuidgen` prints. A binding's `credentialRef` names it. */
   readonly id: string;
   /** The service that it opens. An organisation has one credential for each, in each environment. */
   readonly integrationType: string;

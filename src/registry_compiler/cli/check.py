@@ -1,3 +1,5 @@
+"""The `check` command."""
+
 import json
 from datetime import datetime
 from pathlib import Path
