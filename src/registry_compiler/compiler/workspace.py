@@ -32,12 +32,14 @@ class Workspace:
         *,
         edits: Mapping[str, bytes | None] | None = None,
         use_cache: bool = True,
+        cache_folder: Path | None = None,
         progress: Progress = lambda items, label: items,
         parse_own: Callable[[str, bytes | None], Parsed] | None = None,
     ) -> None:
         self.root = root
         self.progress = progress
         self.use_cache = use_cache
+        self._cache_folder = cache_folder
         self._parser = parse_own
         self.unread: list[str] = []
         self.files = read_folder(root, self.unread) | absent_files(root, kind_of, MAX_FILE_BYTES + 1)
@@ -64,8 +66,9 @@ class Workspace:
 
     @cached_property
     def cache(self) -> Cache:
-        usable = self.use_cache and self.repository and not self.repository.is_shallow
-        return Cache(self.repository.common_dir / "registry-compiler" if usable and self.repository else None)
+        if not self.use_cache or not self.repository or self.repository.is_shallow:
+            return Cache(None)
+        return Cache(self._cache_folder or self.repository.common_dir / "registry-compiler")
 
     @cached_property
     def snapshot(self) -> Snapshot:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pydantic_core import to_jsonable_python
 
@@ -73,9 +74,11 @@ class Folder:
         """The digest of each change that this run has saved → the change, and the page that followed it."""
         self._parsed: dict[str, tuple[bytes | None, Parsed]] = {}
         self._last: tuple[object, Tree] | None = None
+        # Viewing writes nothing to the repository, so the cache is kept elsewhere, until the editor stops.
+        self._cache = TemporaryDirectory(prefix="registry-compiler-")
 
     def open(self, edits: Mapping[str, bytes | None] | None = None) -> Workspace:
-        return Workspace(self.root, edits=edits, parse_own=self._parse)
+        return Workspace(self.root, edits=edits, cache_folder=Path(self._cache.name), parse_own=self._parse)
 
     def _parse(self, path: str, data: bytes | None) -> Parsed:
         """Parses are kept from one request to the next, which saves about a third of a review's time."""
