@@ -44,6 +44,12 @@ CASES = [
     ),
     case("grant-to-nobody", "did you mean 'pro'?", grants__a=grant({"plan": "proo"})),
     case(
+        "misspelt-label-value",
+        "hooli has plan: 'fre', which no grant or policy selects; likewise umbrella\ndid you mean 'free'?",
+        orgs__more=[{"name": name, "labels": {"plan": "fre"}} for name in ("hooli", "umbrella")],
+        policies__a={"name": "a", "never": {"orgs": {"plan": "free"}}},
+    ),
+    case(
         "overlapping-grants",
         "grants/a.yaml:1 and grants/b.yaml:1 both give read access to payments; this hits acme, globex",
         grants__a=grant(),

@@ -90,6 +90,7 @@ class _Narrowing:
             tools={slug for path, subjects in left_out.items() if path.startswith("tools/") for slug in subjects[1:]},
             orgs={subjects[0] for subjects in left_out.values()} - {""},
             only_orgs=orgs,
+            label_choices=[each for path in left_out for each in self.summary.label_choices.get(path, ())],
         )
 
         def kept(tree: Tree) -> Tree:

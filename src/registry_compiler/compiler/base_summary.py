@@ -24,6 +24,7 @@ from registry_compiler.model.base import Model
 from registry_compiler.model.binding import Binding
 from registry_compiler.rules.policy_names import policy_matches_nothing
 from registry_compiler.rules.tree import CheckedTree
+from registry_compiler.source.snapshot import LabelChoice, label_choices
 
 # The organisations' bindings are cached in this many parts, so that a few can be read without the rest.
 _SHARDS = 256
@@ -33,6 +34,8 @@ _OWN_FIELDS = {"credentialRef", "parameters"}
 class BaseSummary(Model):
     files: dict[str, list[str]]
     """The path of each tool, binding, grant and credentials file → its organisation or "", then its slugs."""
+    label_choices: dict[str, list[LabelChoice]]
+    """The path of each grants file → the labels that it selects by."""
     linked_slugs: dict[str, list[str]]
     linked_orgs: dict[str, list[str]]
     loud_slugs: list[str]
@@ -193,6 +196,7 @@ def _summary(
     for_everyone = touched.for_everyone | (touched.for_parameters & with_parameters)
     return BaseSummary.model_construct(
         files=files,
+        label_choices={each.path: list(label_choices(each)) for each in base.of_kind("grants")},
         linked_slugs={link: sorted(slugs) for link, slugs in linked_slugs.items() if slugs},
         linked_orgs={link: sorted(orgs) for link, orgs in linked_orgs.items() if orgs},
         loud_slugs=sorted(loud_slugs),

@@ -1,7 +1,7 @@
 """The parsed files of one tree, looked up by what they define."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,9 @@ from registry_compiler.source.organisations import Organisations
 from registry_compiler.source.parse import Parsed
 from registry_compiler.source.partly_valid import valid_field
 
+# A label's key, and the values of it that one selector takes.
+LabelChoice = tuple[str, Sequence[str]]
+
 
 @dataclass(frozen=True)
 class Omissions:
@@ -26,6 +29,8 @@ class Omissions:
     orgs: Collection[str] = ()
     # The organisations whose files were read, or None for all.
     only_orgs: Collection[str] | None = None
+    # What the grants that were not read select by.
+    label_choices: Collection[LabelChoice] = ()
 
 
 class Snapshot:
@@ -75,6 +80,14 @@ class Snapshot:
         """The listed organisations or, if none is, those that have a binding or a credential."""
         return set(self.organisations.labels) or {each.org for each in self.files if each.org}.union(self.omitted.orgs)
 
+    def selected_labels(self) -> dict[str, set[frozenset[str]]]:
+        """A label's key → each choice of its values that a grant or policy selects, read or not."""
+        files = (*self.of_kind("grants"), *self.of_kind("policies"))
+        selected = defaultdict(set)
+        for key, values in (*self.omitted.label_choices, *(each for parsed in files for each in label_choices(parsed))):
+            selected[key].add(frozenset(values))
+        return dict(selected)
+
     def tools(self, slug: str) -> list[Definition[Tool]]:
         return [parsed.tool for parsed in self.tool_files(slug) if parsed.tool]
 
@@ -120,6 +133,15 @@ class Snapshot:
     def policies(self) -> list[Placed[AccessPolicy]]:
         """The policies of the files that have no problems."""
         return [placed for parsed in self.of_kind("policies") if not parsed.problems for placed in parsed.policies]
+
+
+def label_choices(parsed: Parsed) -> Iterator[LabelChoice]:
+    """The labels by which a file's valid grants and policies select organisations."""
+    grants = (placed.valid for each in parsed.grants.values() for grant in each for placed in grant.variants())
+    policies = (placed.valid for placed in parsed.policies)
+    for selector in (*(each.to for each in grants if each), *(each.selector.orgs for each in policies if each)):
+        if isinstance(selector, dict):
+            yield from selector.items()
 
 
 def fills_parameters(features: Collection[str]) -> bool:
