@@ -3,8 +3,10 @@
 import random
 import shutil
 
-from support import run, tool
-from support.customers import FEATURES, NOW, ORGS, Runtime, grant, own, payments, planned, start
+import pytest
+
+from support import binding, run, tool
+from support.customers import FEATURES, NOW, ORGS, Runtime, diagnostics, grant, own, payments, planned, start
 from support.random_registries import Compiled, RandomRegistry, day, with_history
 from support.released import Team
 from support.released_code import run_released
@@ -181,3 +183,24 @@ def test_explain_refuses_a_models_call_to_an_inbound_webhook(repo):
         True,
     )
     assert explain(repo, "list", "--delivery").exit_code == 0
+
+
+@pytest.mark.parametrize("has_list", [True, False])
+def test_a_warm_plan_holds_a_new_organisation_to_an_always_policy(repo, has_list):
+    promise = {"name": "all-list", "always": {"tool": "payments", "operation": "list"}}
+    files = start(policies__a=promise, bindings__acme__a=own(), tools__other=tool("other"))
+    del files["orgs/all.yaml"]
+    repo.commit(files | ({"orgs/all.yaml": ORGS[:1]} if has_list else {}))
+    assert diagnostics(repo, "plan", "--base", "HEAD") == []
+    repo.write({"orgs/new.yaml": {"name": "new"}} if has_list else {"bindings/new/a.yaml": binding("other")})
+    assert [each["rule"] for each in diagnostics(repo, "plan", "--base", "HEAD")] == ["policy-violated"]
+
+
+def test_a_respelt_condition_makes_no_revision(repo):
+    def waived(amount):
+        return start(grants__a=grant(access="write", approval={"unless": {"refund": {"amount": amount}}}))
+
+    repo.commit(waived({"maximum": 500}))
+    repo.write(waived({"allOf": [{"maximum": 500}, {"maximum": 900}]}))
+    assert planned(repo, form="text").startswith("Plan: no changes")
+    assert {row["revision"] for row in repo.build(now=NOW)["bindings"]} == {1}

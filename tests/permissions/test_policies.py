@@ -171,3 +171,11 @@ def test_removing_or_weakening_a_policy_is_widened(repo, new, is_weaker):
     repo.commit(start(policies__a=never(**LARGE)))
     (entry,) = planned(repo.write({POLICIES: new}))["settings"]
     assert (entry["name"], entry["access"]) == ("policies", ["widened"] * is_weaker)
+
+
+@pytest.mark.parametrize(
+    ("amount", "warned"), [({"const": "900"}, True), ({"enum": [1, "x"]}, True), ({"const": 900}, False)]
+)
+def test_a_value_that_no_call_can_give_does_not_make_a_policy_hold_unnoticed(repo, amount, warned):
+    repo.commit(start(policies__a={"name": "p", "never": {"operation": "refund", "arguments": {"amount": amount}}}))
+    assert [each["rule"] for each in diagnostics(repo)] == ["policy-matches-nothing"] * warned

@@ -3,15 +3,18 @@
 What a change does to calls also depends on the tool and on the organisation's other binding. `plan` works that out.
 """
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 from registry_compiler.changes import schemas
 from registry_compiler.changes.change import Access, Change
 from registry_compiler.changes.guardrails import ordered_changes
 from registry_compiler.diagnostics import listing
 from registry_compiler.model.base import short_time
-from registry_compiler.model.binding import Binding, Conditions
+from registry_compiler.model.binding import ArgumentSchemas, Binding, Conditions
 from registry_compiler.schema import as_text
 
 CONDITION_CHANGED = "condition-changed"
@@ -106,9 +109,23 @@ def _expiry_changes(old: Binding, new: Binding) -> Iterator[Change]:
 def _differing(old: Conditions, new: Conditions) -> list[str]:
     """The operations whose entries differ by more than their spelling."""
 
-    def spelling(conditions: Conditions, operation: str) -> dict[str, str] | None:
-        if operation not in conditions:
-            return None
-        return {name: as_text(schemas.canonical(schema, text=False)) for name, schema in conditions[operation].items()}
+    def is_respelt(before: ArgumentSchemas, after: ArgumentSchemas) -> bool:
+        return before.keys() == after.keys() and all(
+            _accept_the_same(_spelling(before[name]), _spelling(after[name])) for name in before
+        )
 
-    return [name for name in sorted(old.keys() | new.keys()) if spelling(old, name) != spelling(new, name)]
+    kept = {name for name in old.keys() & new.keys() if is_respelt(old[name], new[name])}
+    return sorted((old.keys() | new.keys()) - kept)
+
+
+def _spelling(schema: Any) -> str:
+    return as_text(schemas.canonical(schema, text=False))
+
+
+@lru_cache(maxsize=4096)
+def _accept_the_same(first: str, second: str) -> bool:
+    """Whether two schemas, given as JSON, are proved to accept the same values."""
+    if first == second:
+        return True
+    one, other = ({"required": ["value"], "properties": {"value": json.loads(each)}} for each in (first, second))
+    return schemas.find_value([one], [other]) is None and schemas.find_value([other], [one]) is None

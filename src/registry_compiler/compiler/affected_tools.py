@@ -49,7 +49,7 @@ class _Narrowing:
         self.workspace, self.start, self.touched, self.part = workspace, start, touched, part
         self.summary = summary = BaseSummary.model_construct(**part("summary"))
         self.changed = set(differing(start.base_tree, start.head_tree))
-        self.slugs = slugs_to_read(touched, summary.files).union(
+        self.slugs = slugs_to_read(touched, summary.files, summary.promised_slugs).union(
             summary.loud_slugs, *(summary.linked_slugs.get(link, ()) for link in touched.links)
         )
 

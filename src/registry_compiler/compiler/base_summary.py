@@ -43,6 +43,8 @@ class BaseSummary(Model):
     for_everyone: list[str]
     """The slugs for which no organisation can stand for another."""
     with_parameters: list[str]
+    promised_slugs: list[str]
+    """The slugs that an `always` policy selects. An organisation can break it without holding any binding of them."""
     environments: list[str]
     known_slugs: list[str]
     baseline_slugs: list[str]
@@ -181,10 +183,12 @@ def _summary(
             linked_slugs[link].update(parsed.slugs)
             linked_orgs[link].update([parsed.org] if parsed.org else ())
     with_parameters = {slug for slug in scope.slugs if any(each.parameters for each in _bindings(ledgers, slug))}
+    promises = [policy.always for policy in comparison.base.policies if policy.always]
+    promised = sorted(slug for slug in scope.slugs if any(each.selects_tool(slug) for each in promises))
     flagged_paths = {each.file for each in comparison.plan.diagnostics}
     flagged = [each for each in scope.head.files if workspace.path_shown(each.path) in flagged_paths]
     # What this change touches may hide a diagnostic that the base has. And of two that clash, only one gets it.
-    loud_slugs = {*slugs_to_read(touched, files), *comparison.unreleased, *_clashing(linked_slugs)}
+    loud_slugs = {*slugs_to_read(touched, files, promised), *comparison.unreleased, *_clashing(linked_slugs)}
     loud_slugs.update(slug for each in flagged for slug in each.slugs)
     loud_slugs.update(slug for slug in scope.slugs if _has_date(ledgers, slug))
     loud_orgs = {
@@ -203,6 +207,7 @@ def _summary(
         loud_orgs=sorted(loud_orgs),
         for_everyone=sorted(for_everyone),
         with_parameters=sorted(with_parameters),
+        promised_slugs=promised,
         environments=list(scope.baseline),
         known_slugs=sorted(scope.slugs),
         baseline_slugs=sorted({slug for ledger in scope.baseline.values() for slug in ledger}),
@@ -210,9 +215,9 @@ def _summary(
     )
 
 
-def slugs_to_read(touched: Footprint, files: dict[str, list[str]]) -> set[str]:
+def slugs_to_read(touched: Footprint, files: dict[str, list[str]], promised: Iterable[str]) -> set[str]:
     """The tools that a change touches, with all that an organisation's new labels or credentials could reach."""
-    slugs = set(touched.slugs)
+    slugs = touched.slugs.union(promised if touched.orgs or touched.refilled_orgs else ())
     for path, (org, *its_slugs) in files.items() if touched.refilled_orgs else ():
         if org in touched.refilled_orgs or path.startswith("grants/"):
             slugs.update(its_slugs)

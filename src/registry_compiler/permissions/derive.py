@@ -117,6 +117,10 @@ class Permissions:
         return self._distinct.get(reaches) or self._distinct.setdefault(reaches, ToolAccess(reaches))
 
     def _work_out_access(self, org: str, slug: str, major: int | None) -> ToolAccess:
+        held = self.rows.bindings[org][slug].values()
+        if major is not None and all(type(raw.get("major")) is int and raw["major"] == major for raw in held):
+            # Naming the major that serves a call anyway changes nothing.
+            return self._remembered_access(org, slug, None)
         return self.through(self._reaches(org, slug, major))
 
     def _reaches(self, org: str, slug: str, major: int | None) -> tuple[Reach, ...]:

@@ -64,10 +64,15 @@ def _own_changes(was: Binding | None, now: Binding | None, cohort: Cohort, trans
         elif change.rule in (CONDITION_CHANGED, APPROVAL_CHANGED) and change.access is None:
             # Only the permissions can tell which way a condition moved, since that depends on the tool's schemas.
             moved = [each for each in _DIRECTIONS if (change.rule, each) in cohort.directions]
-            changes += [replace(change, access=each) for each in moved] or [change]
+            changes += [replace(change, access=each) for each in moved] or [_with_no_effect(change)]
         else:
             changes.append(change)
     return changes
+
+
+def _with_no_effect(change: Change) -> Change:
+    what = "approval.unless" if change.rule == APPROVAL_CHANGED else "constraints.arguments"
+    return replace(change, message=f"its {what} is edited, and every call gets the answer that it did")
 
 
 def _removal(change: Change, was: Binding, cohort: Cohort, transition: Transition) -> Change:

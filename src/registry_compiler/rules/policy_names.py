@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from registry_compiler.changes.schemas import find_value
 from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
 from registry_compiler.model.policy import AccessPolicy, Selector
 from registry_compiler.model.tool import Operation, Tool, slug_of
 from registry_compiler.permissions.arguments import InputSchema
 from registry_compiler.rules.policies import has_policy
 from registry_compiler.rules.tree import CheckedTree
+from registry_compiler.schema import as_text
 from registry_compiler.source.definition import Placed
 
 
@@ -52,6 +54,7 @@ class _Names:
 
     def __init__(self, tree: CheckedTree) -> None:
         self.tree = tree
+        self._selections: dict[str, tuple[list[str], list[Tool], set[str]]] = {}
 
     @cached_property
     def orgs(self) -> set[str]:
@@ -97,9 +100,7 @@ class _Names:
         selector, arguments = policy.selector, policy.never.arguments if policy.never else None
         if not (selector.operation or arguments):
             return
-        slugs = [slug for slug in self.tree.slugs if selector.selects_tool(slug)]
-        newest = [placed.as_model for slug in slugs for placed in self._defined(slug, selector)]
-        today = {operation.name for tool in newest for operation in tool.operations}
+        slugs, newest, today = self._selected(selector)
         gone = [name for name in selector.operation or () if name not in today]
         for name in gone:
             is_older = any(tool.operation(name) for tool in self._live(slugs, selector))
@@ -123,6 +124,21 @@ class _Names:
                 yield _Unmatched(
                     ("arguments", name), message, did_you_mean(name, declared, "name it as the tool does now"), is_older
                 )
+            for name in sorted(arguments.keys() & declared):
+                for value in _listed_values(arguments[name]):
+                    if not _is_taken(value, name, newest, selector):
+                        is_older = _is_taken(value, name, self._live(slugs, selector), selector)
+                        message = f"no selected operation takes {as_text(value)} for {name}"
+                        yield _Unmatched(("arguments", name), message, "check its spelling and its type", is_older)
+
+    def _selected(self, selector: Selector) -> tuple[list[str], list[Tool], set[str]]:
+        """The slugs that a selector picks, their tools as they are defined now, and the names of their operations."""
+        key = repr((selector.tool, selector.environment))
+        if key not in self._selections:
+            slugs = [slug for slug in self.tree.slugs if selector.selects_tool(slug)]
+            tools = [placed.as_model for slug in slugs for placed in self._defined(slug, selector)]
+            self._selections[key] = slugs, tools, {operation.name for tool in tools for operation in tool.operations}
+        return self._selections[key]
 
     def _defined(self, slug: str, selector: Selector) -> Iterator[Placed[Tool]]:
         for definition in self.tree.snapshot.tools(slug):
@@ -138,10 +154,27 @@ class _Names:
                     yield from (major.tool for major in history.majors if not major.retired)
 
 
+def _operations_of(tools: Iterable[Tool], selector: Selector) -> Iterator[Operation]:
+    operations = (each for tool in tools for each in tool.operations)
+    return (each for each in operations if selector.operation is None or each.name in selector.operation)
+
+
 def _arguments_of(tools: Iterable[Tool], selector: Selector) -> set[str]:
-    operations: list[Operation] = [each for tool in tools for each in tool.operations]
-    chosen = (each for each in operations if selector.operation is None or each.name in selector.operation)
-    return {name for each in chosen for name in InputSchema(each.input_schema).declared}
+    return {name for each in _operations_of(tools, selector) for name in InputSchema(each.input_schema).declared}
+
+
+def _listed_values(schema: Any) -> list[Any]:
+    """The values that a schema names one by one. A range that no call can reach is a safeguard, and not a typo."""
+    if not isinstance(schema, dict):
+        return []
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+
+
+def _is_taken(value: Any, argument: str, tools: Iterable[Tool], selector: Selector) -> bool:
+    """Whether a valid call of some selected operation may give an argument that value."""
+    given = {"required": [argument], "properties": {argument: {"const": value}}}
+    schemas = (each.input_schema for each in _operations_of(tools, selector))
+    return any(argument in InputSchema(schema).declared and find_value([schema, given]) for schema in schemas)
 
 
 def _missing(field: str, names: Iterable[str] | None, known: Collection[str], words: str) -> Iterator[_Unmatched]:
