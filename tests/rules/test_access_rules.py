@@ -8,6 +8,12 @@ from support.customers import FEATURES, OPERATIONS, ORGS, diagnostics, grant, ow
 ID = "00000000-0000-0000-0000-0000000000c1"
 SHOP = {"endpoint": "https://{params.shop}.example.com", "parameters": {"shop": {}}}
 LOOSE_AMOUNT = [operation("refund", {"amount": {"type": ["number", "string"]}})]
+# What YAML makes of {org.name} without quotes.
+UNQUOTED = {"org.name": None}
+
+
+def renamed(fields, old, new):
+    return {new if name == old else name: value for name, value in fields.items()}
 
 
 def limited(access="write", **arguments):
@@ -29,6 +35,43 @@ CASES = [
     case("invalid-value", "is not a date", bindings__acme__a=own(expires="Friday")),
     case("invalid-value", "owner is blank", bindings__acme__a=limited(list={"owner": None})),
     case("invalid-value", "list is blank", bindings__acme__a=limited(list=None)),
+    case("unknown-field", "did you mean 'toolSlug'?", grants__a=renamed(grant(), "toolSlug", "tool")),
+    case("unknown-field", "did you mean 'toolSlug'?", bindings__acme__a=renamed(own(), "toolSlug", "slug")),
+    case("unknown-field", "did you mean 'accessClass'?", bindings__acme__a=renamed(own(), "accessClass", "class")),
+    case("unknown-field", "did you mean 'to'?", grants__a=renamed(grant(), "to", "orgs")),
+    case("unknown-field", "did you mean 'tool'?", policies__a={"name": "a", "never": {"toolSlug": "payments"}}),
+    case("invalid-value", "write {const: VALUE}", bindings__acme__a=limited(any={"owner": "{org.name}"})),
+    case("invalid-value", "write {enum: [...]}", grants__a=grant(approval={"unless": {"refund": {"owner": ["a"]}}})),
+    case("invalid-value", "write {const: VALUE}", policies__a={"name": "a", "never": {"arguments": {"amount": 5}}}),
+    case("invalid-value", '{"*": {owner: {const: ...}}}', bindings__acme__a=limited(owner={"const": "a"})),
+    case("invalid-value", "{type: object", tools__payments=payments([OPERATIONS[0] | {"input_schema": "a"}])),
+    case(
+        "invalid-value",
+        'without quotes as a map\nput it in quotes, as in "{org.name}"',
+        tools__payments=payments(**SHOP),
+        grants__a=grant(parameters={"shop": UNQUOTED}),
+    ),
+    case(
+        "unsatisfiable-condition",
+        'quote it: "{org.name}"',
+        grants__a=grant(access="write", constraints={"arguments": {"*": {"owner": {"const": UNQUOTED}}}}),
+    ),
+    case(
+        "invalid-condition", 'quote it: "{org.name}"', bindings__acme__a=limited(list={"owner": {"pattern": UNQUOTED}})
+    ),
+    case("invalid-condition", 'quote it: {const: "{org.name}"}', bindings__acme__a=limited(list={"owner": UNQUOTED})),
+    case("unquoted-placeholder", "quote it", bindings__acme__a=limited(list={"owner": {"enum": ["a", UNQUOTED]}})),
+    case(
+        "unquoted-placeholder",
+        "nothing fills {org.name} in a policy",
+        policies__a={"name": "a", "never": {"arguments": {"owner": {"const": UNQUOTED}}}},
+    ),
+    case(
+        "policy-violated",
+        "acme cannot call search of orders-api in prod",
+        tools__orders=tool(),
+        policies__a={"name": "a", "always": {"tool": "orders_api"}},
+    ),
     case("blank-value", "expires is blank", bindings__acme__a=own(expires=None)),
     case("blank-value", "except is blank", grants__a=grant() | {"except": None}),
     case("duplicate-org", "already listed in orgs/all.yaml", orgs__more={"name": "acme"}),
@@ -262,6 +305,16 @@ def test_one_mistake_gives_one_finding(repo, rule, words, files):
 )
 def test_what_is_right_draws_nothing(repo, files):
     assert diagnostics(repo.write(files)) == []
+
+
+def test_each_switched_off_folder_names_every_feature_that_is_needed(repo):
+    repo.write(start(registry={"environments": ["prod"]}, grants__a=grant(), policies__a={"name": "a", "never": {}}))
+    assert ["`features: [orgs, grants, policies]`" in each["fix"] for each in diagnostics(repo)] == [True] * 3
+
+
+def test_a_bare_value_in_a_condition_is_not_echoed(repo):
+    secret = "ghp_" + "a1B2" * 9
+    assert secret not in repo.write(start(bindings__acme__a=limited(list={"owner": secret}))).run("check").output
 
 
 def test_a_condition_on_an_argument_that_a_break_renamed_is_a_warning(repo):

@@ -1,6 +1,7 @@
 """Rules for conditions on arguments. Each finds a condition that would not limit what its author meant it to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from registry_compiler.changes.schemas import Witness, find_value
@@ -33,9 +34,39 @@ def _schemas(binding: Binding) -> Iterator[tuple[KeyPath, Any]]:
 def invalid_condition(binding: Binding) -> Iterator[Finding]:
     """A condition is JSON Schema 2020-12, in keywords that limit something. A misspelt one would limit nothing."""
     for at, schema in _schemas(binding):
-        # Any text would do: a value is filled in as literal text.
-        sample = {name: "x" for _, name in placeholders.placeholders_in(schema, ())}
-        yield from _schema_findings(placeholders.fill_schema(schema, sample), at)
+        if findings := _condition_findings(schema, at):
+            yield from _forgotten_quotes(schema, at) or findings
+
+
+def _condition_findings(schema: Any, at: KeyPath) -> list[Finding]:
+    # Any text would do: a value is filled in as literal text.
+    sample = {name: "x" for _, name in placeholders.placeholders_in(schema, ())}
+    return _schema_findings(placeholders.fill_schema(schema, sample), at)
+
+
+def _forgotten_quotes(schema: Any, at: KeyPath) -> list[Finding]:
+    findings = []
+    for place, name in placeholders.unquoted_in(schema, at):
+        quoted = f'"{{{name}}}"'
+        fix = f"quote it: {{const: {quoted}}}" if place == at else f"quote it: {quoted}"
+        findings.append(Finding(f"YAML reads {{{name}}} without quotes as a map, so nothing fills it", place, fix))
+    return findings
+
+
+@rule("unquoted-placeholder", Severity.WARNING)
+def unquoted_placeholder(binding: Binding) -> Iterator[Finding]:
+    """The condition compares the argument with a map, and not with the organisation's name or label."""
+    for at, schema in _schemas(binding):
+        findings = _forgotten_quotes(schema, at)
+        # Where the mistake makes the condition invalid or unsatisfiable, that error names the cause.
+        if findings and not _condition_findings(schema, at):
+            yield from (replace(each, is_symptom=True) for each in findings)
+
+
+@unquoted_placeholder.also
+def unquoted_in_policy(policy: AccessPolicy) -> Iterator[Finding]:
+    for at, name in placeholders.unquoted_in(policy.never and policy.never.arguments, ("never", "arguments")):
+        yield Finding(f"nothing fills {{{name}}} in a policy", at, "write the value itself")
 
 
 def _invalid_policy_arguments(policy: AccessPolicy) -> Iterator[Finding]:
@@ -199,7 +230,9 @@ def unsatisfiable_condition(subject: BindingPermissions) -> Iterator[Finding]:
             continue
         if hit := _without_a_call(subject, at, served):
             fix = "correct the condition; to refuse an operation altogether, list it under deniedOps"
-            yield Finding(f"no valid call of {served.row.name} meets this", at, fix, on_key=True, orgs=hit)
+            unmet = Finding(f"no valid call of {served.row.name} meets this", at, fix, on_key=True)
+            for finding in _forgotten_quotes(_entry_at(subject.binding, at), at) or [unmet]:
+                yield replace(finding, orgs=hit)
 
 
 def _without_a_call(subject: BindingPermissions, at: KeyPath, served: ServedOperation) -> list[str]:

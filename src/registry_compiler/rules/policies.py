@@ -62,7 +62,7 @@ def _findings(tree: CheckedTree, policies: list[Placed[AccessPolicy]], *, is_bas
             key = id(violation.policy), violation.slug, origin.document.path, origin.at, severity
             by_cause.setdefault(key, (origin, severity, []))[2].append(replace(violation, orgs=orgs))
     for origin, severity, alike in by_cause.values():
-        finding = _never(alike, tree, origin) if alike[0].policy.never else _always(alike, origin)
+        finding = _never(alike, tree, origin) if alike[0].policy.never else _always(alike, tree, origin)
         yield replace(finding, severity=severity, fix=_TWO_PULL_REQUESTS if is_bases else finding.fix)
 
 
@@ -169,9 +169,16 @@ def _line_to_blame(permission: Permission, policy: AccessPolicy) -> KeyPath:
     return ()
 
 
-def _always(alike: list[Violation], origin: Origin) -> Finding:
+def _technical_name(tree: CheckedTree, violation: Violation) -> str:
+    """From the tool's history, since there may be no permission to take it from."""
+    histories = tree.histories(violation.slug)
+    candidates = (histories.get(violation.environment), *histories.values())
+    return next((each.newest.tool.technical_name for each in candidates if each and each.majors), violation.slug)
+
+
+def _always(alike: list[Violation], tree: CheckedTree, origin: Origin) -> Finding:
     shown = alike[0]
-    call = f"call {shown.operation} of {shown.slug} in {shown.environment}"
+    call = f"call {shown.operation} of {_technical_name(tree, shown)} in {shown.environment}"
     last = shown.permission
     problem = f"can {call} only until {short_time(last.terms.until)}" if last else f"cannot {call}"
     message = f"{_title(shown.policy)} is violated: {shown.orgs[0]} {problem}{_others(alike, shown)}"

@@ -64,8 +64,8 @@ def unread_file(tree: CheckedTree) -> Iterator[Finding]:
     """Whoever wrote it may believe that it is in force."""
     snapshot = tree.snapshot
     first_in_folder = {path.partition("/")[0]: path for path in reversed(snapshot.switched_off)}
+    features = [name for name in FEATURES if name in (*first_in_folder, *snapshot.features)]
     for folder, path in first_in_folder.items() if snapshot.settings_are_sound else ():
-        features = [name for name in FEATURES if name in (folder, *snapshot.features)]
         fix = f"write `features: [{listing(features)}]` in registry.yaml, or move the folder out of the registry"
         yield whole_file(path).finding(f"nothing reads {folder}/, since `features` does not list it", (), fix)
     for path in snapshot.unread:

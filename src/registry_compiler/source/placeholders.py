@@ -38,6 +38,18 @@ def placeholders_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
             yield from placeholders_in(item, (*at, key))
 
 
+def unquoted_in(value: Any, at: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    """Each placeholder that was written without quotes, which YAML reads as a map with one blank entry."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from unquoted_in(item, (*at, index))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if item is None and len(value) == 1 and key.startswith("org.") and PLACEHOLDER.fullmatch(f"{{{key}}}"):
+                yield at, key
+            yield from unquoted_in(item, (*at, key))
+
+
 def fill_text(text: str, values: Mapping[str, str]) -> str:
     """One pass, so that a label's value is never read as a placeholder itself."""
     if text[:1] == "{" and text[-1:] == "}" and text[1:-1] in values:

@@ -40,6 +40,14 @@ _EXPECTED = {
     "dict_type": ("a map", "write `key: value` lines below it"),
     "model_type": ("a map", "write `key: value` lines below it"),
 }
+# A field → what another kind of file calls the same thing.
+_OTHER_FILES_NAME = {"tool": "toolSlug", "technical_name": "toolSlug", "toolSlug": "tool", "orgs": "to", "to": "orgs"}
+# Where conditions are written → the length of the key path of one argument's schema.
+_CONDITIONS: dict[KeyPath, int] = {
+    ("constraints", "arguments"): 4,
+    ("approval", "unless"): 4,
+    ("never", "arguments"): 3,
+}
 _BOUNDS = {"greater_than_equal": "at least {ge}", "greater_than": "more than {gt}", "less_than_equal": "at most {le}"}
 
 
@@ -62,9 +70,14 @@ def validate(
             reduce(getitem, parents, data)[last] = value
         return validate(model, data, spelling)
     shown = errors[:MAX_PROBLEMS]
-    meant = {error["loc"]: _meant(model, error["loc"]) for error in shown if error["type"] == "extra_forbidden"}
+    missing = [error["loc"] for error in shown if error["type"] == "missing"]
+    meant = {e["loc"]: _meant(model, e["loc"], missing) for e in shown if e["type"] == "extra_forbidden"}
     misspelt = [(*at[:-1], name) for at, name in meant.items() if name]
-    problems = [_explain(model, e) for e in shown if not (e["type"] == "missing" and e["loc"] in misspelt)]
+    problems = [
+        _unknown_field(model, e["loc"], meant[e["loc"]]) if e["loc"] in meant else _explain(model, e)
+        for e in shown
+        if not (e["type"] == "missing" and e["loc"] in misspelt)
+    ]
     if hidden := errors[MAX_PROBLEMS:]:
         finding = Finding(f"{len(hidden)} more problems are not shown", hidden[0]["loc"], "mend the others first")
         problems.append((INVALID_VALUE, finding))
@@ -99,8 +112,17 @@ def _field_names(model: type[Model], at: KeyPath) -> list[str]:
     return [*names, "environment", "overrides"] if len(at) == 1 and {"toolSlug", "type"} & {*names} else names
 
 
-def _meant(model: type[Model], at: KeyPath) -> str | None:
-    return closest(str(at[-1]), _field_names(model, at), cutoff=0.7)
+def _meant(model: type[Model], at: KeyPath, missing: list[KeyPath]) -> str | None:
+    """The field that an unknown one misspells, or else the missing one that it shares a word with."""
+    name, fields = str(at[-1]), _field_names(model, at)
+    if _OTHER_FILES_NAME.get(name) in fields:
+        return _OTHER_FILES_NAME[name]
+    related = (str(each[-1]) for each in missing if each[:-1] == at[:-1] and _words(str(each[-1])) & _words(name))
+    return closest(name, fields, cutoff=0.7) or next(related, None)
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]{3,}", name)}
 
 
 def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
@@ -109,8 +131,6 @@ def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
     on_key = error["loc"][-1] == "[key]"
     at = error["loc"][:-1] if on_key else error["loc"]
     name = f"an entry of {at[-2]}" if isinstance(at[-1], int) else f"a key of {at[-2]}" if on_key else str(at[-1])
-    if error["type"] == "extra_forbidden":
-        return _unknown_field(model, at)
     if error["type"] == "missing":
         field = _owner(model, at).model_fields[name]
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
@@ -124,7 +144,7 @@ def _explain(model: type[Model], error: ErrorDetails) -> tuple[Rule, Finding]:
     return INVALID_VALUE, Finding(f"{name} {message}", at, fix, on_key)
 
 
-def _unknown_field(model: type[Model], at: KeyPath) -> tuple[Rule, Finding]:
+def _unknown_field(model: type[Model], at: KeyPath, meant: str | None) -> tuple[Rule, Finding]:
     name = str(at[-1])
     if len(at) == 1 and name in _DERIVED and "adopted" in model.model_fields:
         fix = "delete it; to keep a value from an earlier system, put it under adopted"
@@ -137,7 +157,7 @@ def _unknown_field(model: type[Model], at: KeyPath) -> tuple[Rule, Finding]:
     )
     if home := next(homes, None):
         fix = f"move it under {home}"
-    elif meant := _meant(model, at):
+    elif meant:
         fix = f"did you mean {meant!r}?"
     elif _RESTRICTION.search(name):
         fix = f"nothing would enforce it; use one of these fields, or delete it: {listing(_field_names(model, at), 30)}"
@@ -146,10 +166,25 @@ def _unknown_field(model: type[Model], at: KeyPath) -> tuple[Rule, Finding]:
     return UNKNOWN_FIELD, Finding(f"{name!r} is not a field here", at, fix, on_key=True)
 
 
+def _condition_fix(at: KeyPath, value: object) -> str:
+    """For a bare value where an argument's schema belongs. The value is never echoed: it may be a secret."""
+    if at[0] != "never" and at[-1] in ("const", "enum", "pattern", "minimum", "maximum"):
+        return f'name the operation, or "*", before the argument: {{"*": {{{at[-2]}: {{{at[-1]}: ...}}}}}}'
+    if isinstance(value, list):
+        return "write {enum: [...]} to match any of these values"
+    return "write {const: VALUE} to match exactly this value"
+
+
 def _wrong_value(error: ErrorDetails, name: str) -> tuple[str, str]:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if value is None:
         return "is blank", "give it a value, or delete it"
+    if kind == "invalid" and _CONDITIONS.get(error["loc"][:2]) == len(error["loc"]):
+        return context["message"], _condition_fix(error["loc"], value)
+    # `{org.name}` is a map with one blank entry, which may have been dropped since.
+    if kind == "string_type" and isinstance(value, dict) and all(each is None for each in value.values()):
+        example = ', as in "{org.name}"' if error["loc"][0] == "parameters" else ""
+        return "must be text, and YAML reads braces without quotes as a map", f"put it in quotes{example}"
     if kind == "invalid":
         return context["message"], context["fix"]
     if kind == "literal_error":
