@@ -179,3 +179,24 @@ def test_removing_or_weakening_a_policy_is_widened(repo, new, is_weaker):
 def test_a_value_that_no_call_can_give_does_not_make_a_policy_hold_unnoticed(repo, amount, warned):
     repo.commit(start(policies__a={"name": "p", "never": {"operation": "refund", "arguments": {"amount": amount}}}))
     assert [each["rule"] for each in diagnostics(repo)] == ["policy-matches-nothing"] * warned
+
+
+def test_a_rename_is_caught_though_another_tool_keeps_the_name(repo):
+    def policy(*names):
+        return {"policies/a.yaml": {"name": "p", "never": {"operation": list(names)}}}
+
+    repo.commit(start(tools__bank=payments(technical_name="bank")) | policy("refund"))
+    assert diagnostics(repo, "plan", "--base", "HEAD") == []
+    repo.write({TOOL: payments([LIST, operation("pay_back")])})
+    (found,) = diagnostics(repo, "plan", "--base", "HEAD")
+    assert (found["rule"], found["severity"]) == ("policy-matches-nothing", "error")
+    assert diagnostics(repo.write(policy("refund", "pay_back")), "plan", "--base", "HEAD") == []
+    assert diagnostics(repo.write(policy("refund") | {TOOL: payments([LIST])}), "plan", "--base", "HEAD") == []
+
+
+@pytest.mark.parametrize(("expires", "severity"), [(None, "error"), ("2029-01-01", "error"), ("2031-01-01", "warning")])
+def test_an_always_policy_that_warns_of_a_far_date_refuses_a_nearer_one(repo, expires, severity):
+    promise = {"name": "p", "always": {"orgs": ["initech"], "operation": "list"}}
+    repo.commit(start(policies__a=promise) | {BOUND: own(expires="2030-01-01")})
+    repo.write({BOUND: own(expires=expires) if expires else None})
+    assert [each["severity"] for each in diagnostics(repo, "plan", "--base", "HEAD")] == [severity]

@@ -25,6 +25,11 @@ def case(rule, words, **files):
 
 
 CASES = [
+    case(
+        "ineffective-restriction",
+        "serves list with any arguments",
+        bindings__acme__a=[own(), limited(any={"owner": {"const": "acme"}})],
+    ),
     case("unknown-field", "nothing would enforce it", bindings__acme__a=own(valid_until="2027-01-01")),
     case("unknown-field", "nothing would enforce it", bindings__acme__a=own(constraints={"maxAmount": 5})),
     case("unknown-field", "start its name with x-", bindings__acme__a=own(ticket="OPS-1")),
@@ -296,7 +301,7 @@ def test_one_mistake_gives_one_finding(repo, rule, words, files):
         ),
         start(bindings__acme__a=limited(list={"owner": {"enum": ["a", None]}})),
         start(bindings__acme__a=limited(refund={"amount": {"$ref": "#/$defs/a", "$defs": {"a": {"maximum": 5}}}})),
-        start(bindings__acme__a=[own(), limited(any={"owner": {"const": "acme"}})]),
+        start(bindings__acme__a=[own(), limited(any={"owner": {"const": "acme"}}, list={})]),
         start(bindings__acme__a=[own(expires="2026-03-01"), own("write")]),
         start(bindings__acme__a=own(approval="none"), registry=FEATURES),
         start(tools__payments=payments(state="disabled", state_reason="a", overrides={"prod": {"timeout_ms": 1}})),

@@ -36,8 +36,8 @@ class PermissionChange:
     def sentence(self, operations: str) -> str:
         """What the organisations may or will do, with `operations` in the place of the operation's name."""
         if self.change.rest is None:
-            when = self.qualifier.replace(" by naming major", ", for calls that name major", 1)
-            return f"{self.change.lead}{when}" + (f" (for {operations})" if operations else "")
+            now, was, before = self.change.lead.partition(", was ")
+            return f"{now}{self.qualifier}{was}{before}" + (f" (for {operations})" if operations else "")
         return f"{self.change.lead} {operations}{self.qualifier}{self.change.rest}"
 
 

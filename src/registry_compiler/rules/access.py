@@ -50,6 +50,25 @@ def ineffective_restriction(subject: BindingPermissions) -> Iterator[Finding]:
             )
 
 
+@ineffective_restriction.also
+def ineffective_for_any_operation(subject: BindingPermissions) -> Iterator[Finding]:
+    """`"*"` may be meant for writes only, so this is a warning."""
+    binding = subject.binding
+    conditions, listed = binding.constraints.arguments or {}, binding.constraints.allowedOps
+    if binding.accessClass != "write" or not conditions.get(ANY_OPERATION):
+        return
+    free = []
+    for name in subject.permissions.access(subject.org, binding.toolSlug).operations:
+        is_under_it = name not in conditions and (listed is None or name in listed)
+        permission = subject.find(name, subject.now) if is_under_it else None
+        if permission and permission.terms.access_class == "read" and not permission.terms.condition:
+            free.append(name)
+    if free:
+        message = f"the read binding serves {listing(free)} with any arguments, so this limits only the rest"
+        fix = "put the same in the read binding, or list only writing operations in this one's allowedOps"
+        yield Finding(message, ("constraints", "arguments", ANY_OPERATION), fix, on_key=True, severity=Severity.WARNING)
+
+
 @rule("expiry-loosens", Severity.WARNING)
 def expiry_loosens(subject: BindingPermissions) -> Iterator[Finding]:
     """When a read binding expires, the write binding takes over its calls, and may allow more than it did."""

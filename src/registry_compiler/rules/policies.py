@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from registry_compiler.changes.policies import is_same
@@ -72,30 +73,27 @@ def _with_severities(
     """Some violations are errors only when they are new: since the base in a plan, or since the last release."""
     in_base = _known(tree.base, [each for each in found if is_bases or each.policy.always])
     undecided = [each for each in found if isinstance(each.proof, Unproved)]
-    in_release = _known(tree.last_release(), undecided) if undecided and tree.last_release else set()
+    in_release = _known(tree.last_release(), undecided) if undecided and tree.last_release else {}
     for violation in found:
         if violation.policy.always and tree.base is None:
             yield violation, Severity.WARNING
             continue
         known = in_release if tree.base is None and isinstance(violation.proof, Unproved) else in_base
-        is_old = (
-            {org: identity in known for org, identity in zip(violation.orgs, violation.identities(), strict=True)}
-            if known
-            else {}
-        )
+        identities = zip(violation.orgs, violation.identities(), strict=True) if known else ()
+        is_old = {org: identity in known and known[identity] <= violation.since for org, identity in identities}
         if new := [org for org in violation.orgs if not is_old.get(org)]:
             yield replace(violation, orgs=new), Severity.ERROR
         if not is_bases and (old := [org for org in violation.orgs if is_old.get(org)]):
             yield replace(violation, orgs=old), Severity.WARNING
 
 
-def _known(earlier: CheckedTree | None, found: list[Violation]) -> set[tuple[object, ...]]:
-    """The identities of the violations that an earlier tree already had, of the same policies."""
+def _known(earlier: CheckedTree | None, found: list[Violation]) -> dict[tuple[object, ...], datetime]:
+    """The violations of the same policies that an earlier tree already had: each one's identity → when it starts."""
     policies = list({id(each.policy): each.policy for each in found}.values())
     if earlier is None:
-        return set()
+        return {}
     kept = [policy for policy in policies if has_policy(earlier, policy)]
-    return {identity for violation in violations(earlier, kept) for identity in violation.identities()}
+    return {identity: each.since for each in violations(earlier, kept) for identity in each.identities()}
 
 
 def _sources(tree: CheckedTree, violation: Violation) -> dict[Placed[Any] | None, list[str]]:

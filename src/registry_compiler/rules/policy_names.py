@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 from registry_compiler.changes.schemas import find_value
-from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
+from registry_compiler.diagnostics import Finding, KeyPath, Severity, did_you_mean, listing, rule
 from registry_compiler.model.policy import AccessPolicy, Selector
 from registry_compiler.model.tool import Operation, Tool, slug_of
 from registry_compiler.permissions.arguments import InputSchema
@@ -38,6 +39,10 @@ def policy_matches_nothing(tree: CheckedTree) -> Iterator[Finding]:
         policy = placed.as_model
         unmatched = list(names.unmatched(policy))
         was_there = tree.base is not None and bool(unmatched) and has_policy(tree.base, policy)
+        if base_names and policy.never and policy.never.operation:
+            for renamed in names.renamed_since(base_names, policy.never):
+                message, at = f"{policy.name}: {renamed.message}", ("never", *renamed.at)
+                yield placed.origin.finding(message, at, renamed.fix, severity=Severity.ERROR)
         before = {each.at for each in base_names.unmatched(policy)} if base_names and was_there else set()
         for each in unmatched:
             # A policy may be written for an older major, but an operation must not slip from under one by a rename.
@@ -84,6 +89,23 @@ class _Names:
         yield from _missing("tool", unknown_tools, self.slugs, "there is no tool")
         if not unknown_tools or unknown_tools != selector.tool:
             yield from self._operations_and_arguments(policy)
+
+    def renamed_since(self, base: "_Names", selector: Selector) -> Iterator[_Unmatched]:
+        """Named operations that one tool swaps for new ones, where another tool or environment keeps the name."""
+        slugs, _, still_matched = self._selected(selector)
+        named = set(selector.operation or ())
+        for slug, environment in product(slugs, filter(selector.selects_environment, self.tree.environments)):
+            before, after = base._operation_names(slug, environment), self._operation_names(slug, environment)
+            added = after - before
+            if added and added.isdisjoint(named):
+                for name in sorted((before - after) & named & still_matched):
+                    message = f"{slug} loses {name!r} and gains {listing(sorted(added))}, which this does not cover"
+                    fix = "add the new name here; if it is no rename, add it in a pull request of its own"
+                    yield _Unmatched(("operation", name), message, fix)
+
+    def _operation_names(self, slug: str, environment: str) -> set[str]:
+        variants = (definition.within(environment) for definition in self.tree.snapshot.tools(slug))
+        return {each.name for placed in variants if placed and placed.valid for each in placed.valid.operations}
 
     def _labels(self, wanted: dict[str, list[str]]) -> Iterator[_Unmatched]:
         for key, values in wanted.items():
@@ -164,10 +186,11 @@ def _arguments_of(tools: Iterable[Tool], selector: Selector) -> set[str]:
 
 
 def _listed_values(schema: Any) -> list[Any]:
-    """The values that a schema names one by one. A range that no call can reach is a safeguard, and not a typo."""
+    """The plain values that a schema lists. A range that no call can reach is a safeguard, and not a typo."""
     if not isinstance(schema, dict):
         return []
-    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
+    values = [schema["const"]] if "const" in schema else schema.get("enum", ())
+    return [value for value in values if not isinstance(value, dict | list)]
 
 
 def _is_taken(value: Any, argument: str, tools: Iterable[Tool], selector: Selector) -> bool:

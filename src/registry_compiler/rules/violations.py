@@ -6,7 +6,7 @@ from datetime import datetime
 
 from registry_compiler.changes.schemas import Unproved, Witness
 from registry_compiler.model.policy import AccessPolicy, ForbiddenCalls, Selector
-from registry_compiler.permissions import FOREVER, Permission, Permissions
+from registry_compiler.permissions import ALWAYS, FOREVER, Permission, Permissions
 from registry_compiler.rules.proofs import forbidden_call, question
 from registry_compiler.rules.tree import CheckedTree
 
@@ -24,6 +24,11 @@ class Violation:
     """For `never`, the one that allows the call. For `always`, the last one before the gap, if there is one."""
     proof: Witness | Unproved | None = None
     """For `never`, the call, or why it could not be ruled out."""
+
+    @property
+    def since(self) -> datetime:
+        """When a broken `always` policy stops holding. A violation that starts sooner than it did is a new one."""
+        return self.permission.terms.until if self.policy.always and self.permission else ALWAYS
 
     def identities(self) -> Iterator[tuple[object, ...]]:
         """For each organisation, what recognises the same violation in another tree."""
