@@ -20,7 +20,11 @@ LONG_WORK = 500
 
 
 def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
-    """A compile makes millions of objects that live until the process ends, so none is collected or freed."""
+    """The registry's folder, for a command that compiles it and then exits.
+
+    A compile makes millions of objects that live until the process ends. None is collected or freed, which saves
+    nearly a third of a cold build.
+    """
     gc.disable()
     from registry_compiler.compiler.workspace import Workspace
 

@@ -1,13 +1,19 @@
-"""Reading YAML is a third of a large compile, so a second process does it while this one validates."""
+"""Loading many files, with a second process reading their YAML while this one validates it.
+
+That saves about a fifth of a cold build with thousands of files. The result is the same without it.
+"""
 
 import marshal
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
+from registry_compiler.rules.loading import load_file
+from registry_compiler.source.parse import Parsed
 from registry_compiler.source.reader import Flaw, has_json_name, read
 
 # Below this many files a second process costs more than it saves.
@@ -16,20 +22,27 @@ WORTHWHILE = 200
 Source = Callable[[], Iterable[tuple[str, bytes | None]]]
 
 
-def read_ahead(source: Source, count: int) -> Iterator[tuple[str, bytes | None, Any]]:
-    """Each of `count` paths and its bytes, with its data if that has been read without a flaw, and otherwise None."""
+def loaders(source: Source, count: int) -> Iterator[Callable[[], Parsed]]:
+    """For each of the `count` files of `source`, in order, a function that loads it."""
     done = 0
     if count >= WORTHWHILE and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threading.active_count() == 1:
-        for item in _from_child(source):
+        for path, data, value in _from_child(source):
             done += 1
-            yield item
+            yield partial(load_file, path, data, read if value is None else partial(_as_read, value))
     # Whatever a child that died did not deliver is done here.
     for path, data in islice(source(), done, None) if done < count else ():
-        yield path, data, None
+        yield partial(load_file, path, data)
+
+
+def _as_read(value: Any, data: bytes, *, is_json: bool) -> tuple[Any, list[Flaw]]:
+    return value, []
 
 
 def _from_child(source: Source) -> Iterator[tuple[str, bytes | None, Any]]:
-    """The pipe bounds how far the child runs ahead, and ends it when this process ends."""
+    """Each path and its bytes, with its data if that was read without a flaw, and otherwise None.
+
+    The pipe bounds how far the child runs ahead, and ends it when this process ends.
+    """
     from multiprocessing import get_context
 
     context = get_context("fork")

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from registry_compiler.compiler.cache import Cache
-from registry_compiler.compiler.prefetch import read_ahead
+from registry_compiler.compiler.prefetch import loaders
 from registry_compiler.diagnostics import Diagnostic
 from registry_compiler.git import repository as git
 from registry_compiler.git.sparse import absent_files
@@ -73,9 +73,9 @@ class Workspace:
     @cached_property
     def snapshot(self) -> Snapshot:
         """The working tree."""
-        stream = read_ahead(self.files.items, len(self.files))
-        files = (next(stream) for _ in self.progress(list(self.files), "Reading files"))
-        return Snapshot((self._parse_own(path, already_read) for path, _, already_read in files), self.unread)
+        stream = loaders(self.files.items, len(self.files))
+        paths = self.progress(list(self.files), "Reading files")
+        return Snapshot((self._parse_own(path, next(stream)) for path in paths), self.unread)
 
     def tree_at(self, commit: str | None) -> Tree:
         if commit == self.head:
@@ -129,14 +129,14 @@ class Workspace:
         """Only the last past version of a path is kept, so a long history takes no more memory than a short one."""
         own = [self.tree.get(path) == blob for path, blob in files]
         past = [file for file, is_own in zip(files, own, strict=True) if not is_own]
-        stream = read_ahead(lambda: zip((path for path, _ in past), self.contents(past), strict=True), len(past))
+        stream = loaders(lambda: zip((path for path, _ in past), self.contents(past), strict=True), len(past))
         for (path, blob), is_own in zip(files, own, strict=True):
             if is_own:
                 yield self._parse_own(path)
                 continue
-            read = next(stream)
+            load = next(stream)
             if self._past.get(path, ("",))[0] != blob:
-                self._past[path] = blob, load_file(*read)
+                self._past[path] = blob, load()
             yield self._past[path][1]
 
     def parsed(self, path: str, blob: str) -> Parsed:
@@ -145,10 +145,11 @@ class Workspace:
         known, parsed = self._past.get(path, ("", None))
         return parsed if parsed and known == blob else next(self.parse_all([(path, blob)]))
 
-    def _parse_own(self, path: str, already_read: Any = None) -> Parsed:
+    def _parse_own(self, path: str, load: Callable[[], Parsed] | None = None) -> Parsed:
         if path not in self._own:
-            data = self.files[path]
-            self._own[path] = self._parser(path, data) if self._parser else load_file(path, data, already_read)
+            if self._parser or load is None:
+                load = partial(self._parser or load_file, path, self.files[path])
+            self._own[path] = load()
         return self._own[path]
 
     def path_shown(self, path: str) -> str:

@@ -9,13 +9,14 @@ from registry_compiler.model.binding import Binding
 from registry_compiler.model.policy import AccessPolicy
 from registry_compiler.model.tool import Tool
 from registry_compiler.source.definition import Definition, Placed
-from registry_compiler.source.parse import Parsed, parse
+from registry_compiler.source.parse import Parsed, Reader, parse
 from registry_compiler.source.partly_valid import InvalidFieldError
+from registry_compiler.source.reader import read
 
 
-def load_file(path: str, data: bytes | None, already_read: Any = None) -> Parsed:
+def load_file(path: str, data: bytes | None, reader: Reader = read) -> Parsed:
     """What a file defines, and every problem that keeps it from being used. `data` is None for a symlink."""
-    parsed = parse(path, data, already_read)
+    parsed = parse(path, data, reader)
     for kind, placed in _values(parsed):
         for check in CHECKS[kind]:
             if check.fatal:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,12 +49,15 @@ class Parsed:
     key: bytes | None = None
 
 
-def parse(path: str, data: bytes | None, already_read: Any = None) -> Parsed:
-    """`data` is None for a symlink."""
+Reader = Callable[..., tuple[Any, list[Flaw]]]
+
+
+def parse(path: str, data: bytes | None, reader: Reader = read) -> Parsed:
+    """What a file defines. `data` is None for a symlink, and `reader` turns it into plain data."""
     parsed = Parsed(path, kind_of(path) or "stray")
     document = Document(path, data or b"")
     try:
-        _parse(parsed, document, already_read, is_link=data is None)
+        _parse(parsed, document, reader, is_link=data is None)
     except Flaw as flaw:
         parsed.slugs = {slug_of(name) for name in _NAME_LINE.findall(document.text)}
         shown = document if parsed.kind not in ("key", "stray") else Document(path, b"")
@@ -61,7 +65,7 @@ def parse(path: str, data: bytes | None, already_read: Any = None) -> Parsed:
     return parsed
 
 
-def _parse(parsed: Parsed, document: Document, already_read: Any, *, is_link: bool) -> None:
+def _parse(parsed: Parsed, document: Document, reader: Reader, *, is_link: bool) -> None:
     if is_link:
         raise Flaw(SYMLINK, "this is a symbolic link", 0, "replace it with the file or folder itself")
     if parsed.path.startswith("keys/"):
@@ -74,7 +78,7 @@ def _parse(parsed: Parsed, document: Document, already_read: Any, *, is_link: bo
         parsed.org = unicodedata.normalize("NFC", name if parsed.kind == "binding" else name.rpartition(".")[0])
         if not _ORG.fullmatch(parsed.org):
             raise Flaw(STRAY_FILE, f"{parsed.org!r} cannot name an organisation", 0, "use letters, digits, _, - and .")
-    data, flaws = read(document.data, is_json=document.is_json) if already_read is None else (already_read, [])
+    data, flaws = reader(document.data, is_json=document.is_json)
     parsed.problems += map(document.place, flaws)
     if parsed.kind == "tool":
         _tool(parsed, document, data)
