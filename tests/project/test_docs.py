@@ -84,7 +84,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 @pytest.mark.parametrize("index", [ROOT / "README.md", ROOT / "docs/README.md"], ids=["readme", "index"])
 def test_every_page_is_listed(index):
-    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)\)", index.read_text(encoding="utf-8"))}
+    paths = re.findall(r"\]\(([^)#]+)\)", index.read_text(encoding="utf-8"))
+    linked = {(index.parent / path).resolve() for path in paths}
     assert set(PAGES[1:]) - linked - {index} == set()
 
 
