@@ -49,7 +49,8 @@ class Comparison:
 
 
 def everything(workspace: Workspace, start: StartingPoint) -> Scope:
-    head = read_snapshot(workspace, start.head_tree, workspace.unread)
+    is_working_tree = start.head_tree == workspace.tree
+    head = workspace.snapshot if is_working_tree else read_snapshot(workspace, start.head_tree, workspace.unread)
     base = read_snapshot(workspace, start.base_tree)
     ledgers = baseline(workspace, start.release, start.commit).ledgers
     return Scope(base, head, slugs_in(ledgers) | base.by_slug.keys() | head.by_slug.keys(), ledgers)
