@@ -9,21 +9,16 @@ from registry_compiler.rules import tools
 from registry_compiler.rules.registry import whole_file
 from registry_compiler.rules.subjects import BindingDefinition, GrantInRegistry, IrregularAssignment
 from registry_compiler.rules.tree import MAX_SUGGESTIONS, CheckedTree
+from registry_compiler.rules.uniqueness import repeated_names
 from registry_compiler.source import placeholders, secrets
-from registry_compiler.source.partly_valid import valid_field
 
 
 @rule("duplicate-org", Severity.ERROR)
 def duplicate_org(tree: CheckedTree) -> Iterator[Finding]:
     """An organisation has one set of labels."""
-    first_in: dict[str, str] = {}
-    for parsed in tree.snapshot.of_kind("orgs"):
-        for placed in parsed.orgs:
-            name = valid_field(placed.value, "name")
-            if name in first_in:
-                yield placed.origin.finding(f"{name} is already listed in {first_in[name]}", ("name",), "join the two")
-            elif name:
-                first_in[name] = parsed.path
+    listed = (placed for parsed in tree.snapshot.of_kind("orgs") for placed in parsed.orgs)
+    for placed, name, first_path in repeated_names(listed):
+        yield placed.origin.finding(f"{name} is already listed in {first_path}", ("name",), "join the two")
 
 
 @tools.secret_in_file.also

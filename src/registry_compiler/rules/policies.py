@@ -14,9 +14,9 @@ from registry_compiler.model.guardrails import RISKS
 from registry_compiler.model.policy import AccessPolicy
 from registry_compiler.permissions import Permission
 from registry_compiler.rules.tree import CheckedTree
+from registry_compiler.rules.uniqueness import repeated_names
 from registry_compiler.rules.violations import Violation, violations
 from registry_compiler.source.definition import Origin, Placed
-from registry_compiler.source.partly_valid import valid_field
 
 _TWO_PULL_REQUESTS = "the base's policies judge this change too, so it takes two pull requests: change the policy first"
 
@@ -24,14 +24,9 @@ _TWO_PULL_REQUESTS = "the base's policies judge this change too, so it takes two
 @rule("duplicate-policy", Severity.ERROR)
 def duplicate_policy(tree: CheckedTree) -> Iterator[Finding]:
     """A policy is known by its name, in violations and from one commit to the next."""
-    first_in: dict[str, str] = {}
-    for parsed in tree.snapshot.of_kind("policies"):
-        for placed in parsed.policies:
-            name = valid_field(placed.value, "name")
-            if name in first_in:
-                yield placed.origin.finding(f"{name} also names a policy in {first_in[name]}", ("name",), "rename one")
-            elif name:
-                first_in[name] = parsed.path
+    written = (placed for parsed in tree.snapshot.of_kind("policies") for placed in parsed.policies)
+    for placed, name, first_path in repeated_names(written):
+        yield placed.origin.finding(f"{name} also names a policy in {first_path}", ("name",), "rename one")
 
 
 @rule("policy-violated", Severity.ERROR)

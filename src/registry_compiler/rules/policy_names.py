@@ -126,26 +126,12 @@ class _Names:
         gone = [name for name in selector.operation or () if name not in today]
         for name in gone:
             is_older = any(tool.operation(name) for tool in self._live(slugs, selector))
-            message = (
-                f"only an older major has an operation {name!r}"
-                if is_older
-                else f"no selected tool has an operation {name!r}"
-            )
-            yield _Unmatched(
-                ("operation", name), message, did_you_mean(name, today, "name it as the tool does now"), is_older
-            )
+            yield _undefined("operation", name, today, is_older=is_older)
         if arguments and not (gone and gone == selector.operation):
             declared = _arguments_of(newest, selector)
             for name in arguments.keys() - declared:
                 is_older = name in _arguments_of(self._live(slugs, selector), selector)
-                message = (
-                    f"only an older major has an argument {name!r}"
-                    if is_older
-                    else f"no selected operation has an argument {name!r}"
-                )
-                yield _Unmatched(
-                    ("arguments", name), message, did_you_mean(name, declared, "name it as the tool does now"), is_older
-                )
+                yield _undefined("arguments", name, declared, is_older=is_older)
             for name in sorted(arguments.keys() & declared):
                 for value in _listed_values(arguments[name]):
                     if not _is_taken(value, name, newest, selector):
@@ -198,6 +184,14 @@ def _is_taken(value: Any, argument: str, tools: Iterable[Tool], selector: Select
     given = {"required": [argument], "properties": {argument: {"const": value}}}
     schemas = (each.input_schema for each in _operations_of(tools, selector))
     return any(argument in InputSchema(schema).declared and find_value([schema, given]) for schema in schemas)
+
+
+def _undefined(field: str, name: str, known: Collection[str], *, is_older: bool) -> _Unmatched:
+    """A name under a policy's `operation` or `arguments` that no selected tool has today."""
+    owner, thing = ("tool", "operation") if field == "operation" else ("operation", "argument")
+    who = "only an older major" if is_older else f"no selected {owner}"
+    fix = did_you_mean(name, known, "name it as the tool does now")
+    return _Unmatched((field, name), f"{who} has an {thing} {name!r}", fix, is_older)
 
 
 def _missing(field: str, names: Iterable[str] | None, known: Collection[str], words: str) -> Iterator[_Unmatched]:

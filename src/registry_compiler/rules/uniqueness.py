@@ -1,6 +1,6 @@
 """Rules for what must be unique: tools' names and ids, wire names, and each organisation's bindings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,17 @@ from registry_compiler.source.partly_valid import InvalidFieldError, valid_field
 
 def _where(origin: Origin) -> str:
     return origin.document.path + (f", entry {int(origin.at[0]) + 1}" if origin.at else "")
+
+
+def repeated_names(entries: Iterable[Placed[Any]]) -> Iterator[tuple[Placed[Any], str, str]]:
+    """Each entry whose `name` an earlier one has, with that name and the earlier one's file."""
+    first_in: dict[str, str] = {}
+    for placed in entries:
+        name = valid_field(placed.value, "name")
+        if name in first_in:
+            yield placed, name, first_in[name]
+        elif name:
+            first_in[name] = placed.origin.document.path
 
 
 def _definitions(tree: CheckedTree, environment: str) -> Iterator[list[Placed[Tool]]]:
