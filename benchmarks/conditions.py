@@ -9,9 +9,13 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from inputs import commit_all, first_release, tool_text
+from inputs import commit_all, tool_text
 
 from runtime import ARGUMENTS, SCOPES, race
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from support.released_code import released
 
 CALLS = 5000
 BINDING = "toolSlug: tool_0\nkind: bespoke\naccessClass: read\nconstraints: {rateLimitPerHour: 10000%s}\n"
@@ -43,15 +47,6 @@ def cedar(folder):
     return allows
 
 
-def released_runtime(folder):
-    """Version 1.0's runtime, under another name, so that both versions run in this process."""
-    package = (first_release(folder) / "registry_compiler").rename(folder / "released_compiler")
-    for path in package.rglob("*.py"):
-        path.write_bytes(path.read_bytes().replace(b"registry_compiler", b"released_compiler"))
-    sys.path.append(str(folder))
-    return import_module("released_compiler.runtime")
-
-
 def authorizing(runtime, dist, org):
     registry = runtime.Registry.load(dist / "prod.manifest.json", [dist / "dev-key.pub"], "prod", limiter=NoLimit())
     return lambda arguments: registry.authorize(org, "tool_0", "find_0", arguments, scopes=SCOPES).allowed
@@ -73,11 +68,11 @@ def measure() -> dict[str, float]:
         source = commit_all(top / "repo", [files])
         build = [sys.executable, "-m", "registry_compiler", "build", "--registry", source, "--out", dist]
         subprocess.run(build, check=True, capture_output=True)
-        today, released = import_module("registry_compiler.runtime"), released_runtime(top / "released")
+        today, first = import_module("registry_compiler.runtime"), released("runtime")
         limited, peer = authorizing(today, dist, "limited"), cedar(top)
         for allows in (limited, peer):
             assert not allows(ARGUMENTS | {"limit": 51})
-        deciders = (limited, peer, authorizing(today, dist, "free"), authorizing(released, dist, "free"))
+        deciders = (limited, peer, authorizing(today, dist, "free"), authorizing(first, dist, "free"))
         with_condition, cedarpy, plain, before = (each / CALLS * 1e6 for each in race(*map(repeated, deciders)))
     return {
         "with a condition, µs": with_condition,

@@ -5,7 +5,6 @@ from pathlib import Path
 
 WORDS = ("order", "invoice", "customer", "shipment", "refund", "product", "ticket", "report", "account", "region")
 ORGS = 50
-FIRST_RELEASE = "e2556a1"
 
 
 def word(number):
@@ -115,11 +114,3 @@ def commit_all(path, steps):
     subprocess.run(["git", "fast-import", "--quiet"], cwd=path, input="".join(stream).encode(), check=True)
     subprocess.run(["git", "checkout", "--quiet", "--force", "main"], cwd=path, check=True)
     return Path(path, "registry")
-
-
-def first_release(folder):
-    """The source of version 1.0, from this repository's history, in a folder for PYTHONPATH."""
-    folder.mkdir()
-    archive = subprocess.check_output(["git", "archive", f"{FIRST_RELEASE}:src"], cwd=Path(__file__).parent.parent)
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
-    return folder

@@ -12,9 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import organisations
-from inputs import first_release
 
 from compiler import Cost, Job, cold, race, run, warm
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from support.released_code import released_environment
 
 ORGS = 20_000
 CALL_EVERY_BINDING = f"""
@@ -58,8 +61,9 @@ def check(folder: Path) -> Job:
 def measure() -> dict[str, float]:
     # A child inherits its parent's peak memory, so another process generates the inputs.
     with tempfile.TemporaryDirectory() as top, ProcessPoolExecutor(1) as maker:
-        as_released = ("env", f"PYTHONPATH={first_release(Path(top, 'released'))}")
-        subprocess.run([sys.executable, "-m", "compileall", "-q", Path(top, "released")], check=True)
+        first_release = released_environment()["PYTHONPATH"]
+        as_released = ("env", f"PYTHONPATH={first_release}")
+        subprocess.run([sys.executable, "-m", "compileall", "-q", first_release], check=True)
 
         def made(generate, *size: object) -> Path:
             return maker.submit(generate, tempfile.mkdtemp(dir=top), *size).result().parent
