@@ -28,6 +28,14 @@ class Order:
     due: date
 
 
+class Abort(BaseException):
+    pass
+
+
+def abort(text):
+    raise Abort(text)
+
+
 def with_functions(site, functions, **fields):
     site.publish([site.tool(type="function", transport=None, endpoint=None, **fields)])
     return site.executor(functions={"orders_api": functions})
@@ -61,21 +69,22 @@ async def test_plain_and_async_functions_get_the_arguments_and_the_callers_conte
         (0, "OK", "0"),
         (Order(date(2027, 1, 2)), "OK", '{"due":"2027-01-02"}'),
         (CallToolResult(content=[TextContent(text="No such order")], is_error=True), "TOOL_ERROR", "No such order"),
+        (map(abort, "a"), "INVALID_RESULT", "INVALID_RESULT: the call ran, but its result is not JSON data"),
         (object(), "INVALID_RESULT", "INVALID_RESULT: the call ran, but its result is not JSON data"),
         ("\ud800", "INVALID_RESULT", "INVALID_RESULT: the call ran, but its result is not JSON data"),
     ],
-    ids=["text", "none", "zero", "dataclass", "error", "object", "surrogate"],
+    ids=["text", "none", "zero", "dataclass", "error", "lazy", "object", "surrogate"],
 )
 async def test_what_the_model_reads(site, value, code, text):
     result = await searched(site, lambda: value)
     assert (result.code, result.text) == (code, text)
 
 
-@pytest.mark.parametrize("fail", [lambda text: int(text), sys.exit], ids=["exception", "exit"])
+@pytest.mark.parametrize("fail", [lambda text: int(text), sys.exit, abort], ids=["exception", "exit", "its own"])
 async def test_an_exceptions_text_goes_only_to_the_log_and_without_secrets(site, caplog, monkeypatch, fail):
     monkeypatch.setenv("SHOP_TOKEN", "hunter2hunter2")
     result = await searched(site, partial(fail, "table users, hunter2hunter2"), required_env_vars=["SHOP_TOKEN"])
-    assert result.code == "UPSTREAM_ERROR"
+    assert result.code == "UPSTREAM_ERROR" and len(site.audit()) == 1
     assert "table users" not in result.text + json.dumps(site.audit())
     assert "table users, [redacted]" in caplog.text and "hunter2" not in caplog.text
 
@@ -105,17 +114,22 @@ async def test_a_timeout_ends_the_call_and_lets_the_function_clean_up(site):
     assert await until(lambda: steps) == ["rolled back"]
 
 
-async def test_each_attempt_gets_the_arguments_as_they_were_judged(site):
+@pytest.mark.parametrize("sequence", [list, tuple])
+async def test_each_attempt_gets_the_arguments_as_they_were_judged(site, sequence):
     received = []
 
     def search(ids):
-        received.append(list(ids))
-        ids.clear()
+        received.append(list(ids[0]))
+        ids[0].clear()
         raise ConnectionError
 
-    operations = [op(input_schema={"type": "object", "properties": {"ids": {"type": "array"}}})]
+    operations = [op(input_schema={"type": "object", "properties": {"ids": {}}})]
     await searched(
-        site, search, {"ids": [1]}, operations=operations, retry_policy={"max_attempts": 2, "backoff": "none"}
+        site,
+        search,
+        {"ids": sequence([[1]])},
+        operations=operations,
+        retry_policy={"max_attempts": 2, "backoff": "none"},
     )
     assert received == [[1], [1]]
 

@@ -85,7 +85,9 @@ class Functions:
             else:
                 value = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True, limiter=self._threads)
             value = await value if inspect.isawaitable(value) else value
-        except (Exception, SystemExit) as error:
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
             return _failure(call, error)
         try:
             return _result_of(value)
@@ -101,8 +103,8 @@ def _copy_of(value: Any) -> Any:
     """
     if isinstance(value, dict):
         return {key: _copy_of(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_copy_of(each) for each in value]
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_copy_of, value))
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
