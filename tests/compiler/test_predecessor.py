@@ -6,7 +6,7 @@ import json
 import pytest
 
 from support import binding, operation, payload_of, tool
-from support.released import FILE, Team
+from support.released import BROKEN, FILE, Team
 
 GLOBEX = "bindings/globex/a.yaml"
 ORDERS = tool(operations=[operation(), operation("count", http={"path": "/count"})])
@@ -162,6 +162,48 @@ def test_a_halt_gives_back_nothing_that_a_release_which_it_passes_over_revoked(t
     team.attempt(key=new, now="2026-01-12")
     assert callable_at(team, 6) == [("acme", "search"), ("globex", "search")]
     assert ("its files would give that back" in team.main.run("rollback", "--to=4").output) == bool(revocation)
+
+
+def pass_over(team, *changes):
+    """Release each change by the old key alone, retire that key, and halt. Gives the new key."""
+    new = team.new_key("next")
+    team.push({GLOBEX: binding()})
+    team.attempt("--key", new)
+    for change in changes:
+        change()
+    team.push({"keys/release.pub": None})
+    assert team.halt("orders-api", "count", key=new, repo=team.clone("--depth=1")).exit_code == 0
+    return new
+
+
+def test_versions_go_on_from_the_merged_commits_of_releases_that_were_passed_over(team):
+    def release(files):
+        return lambda: (team.push(files), team.publish())
+
+    def from_a_branch():
+        team.main.git("switch", "--quiet", "-c", "unreviewed")
+        team.main.commit({FILE: tool(operations=[operation("dump")])})
+        team.publish()
+        team.main.git("switch", "--quiet", "main")
+
+    third = tool(operations=[operation("find")])
+    new = pass_over(team, release({FILE: BROKEN}), release({FILE: third, GLOBEX: binding(major=2)}), from_a_branch)
+    assert team.attempt("--renew", key=new).exit_code == 0
+    assert team.main.run("plan", "--now=2026-01-12").exit_code == 0
+    payload = team.publish(key=new, now="2026-01-12")
+    assert [(row["version"], row["operations"][0]["name"]) for row in payload["tools"]] == [
+        ("1.1.0", "search"),
+        ("2.0.0", "search"),
+        ("3.0.0", "find"),
+    ]
+    assert "passed_over" not in payload["meta"]["release"]
+
+
+@pytest.mark.parametrize("revocation", [{GLOBEX: None}, {FILE: ORDERS | {"disabled_operations": ["search"]}}])
+def test_a_rollback_says_that_it_gives_back_what_the_last_release_withholds(team, revocation):
+    pass_over(team, lambda: (team.push(revocation), team.publish()))
+    result = team.main.run("rollback", "--to=2", "--orgs", "--now=2026-01-12")
+    assert "globex may now call search" in result.stdout, result.output
 
 
 def test_a_manifest_that_no_key_ever_signed_revokes_nothing(team):

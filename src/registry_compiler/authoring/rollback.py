@@ -14,8 +14,10 @@ from registry_compiler.compiler.build.compile_tree import Compiled, compile_leni
 from registry_compiler.compiler.build.workspace import Workspace
 from registry_compiler.compiler.git.repository import UNSHALLOW
 from registry_compiler.compiler.ledger.history import Step
-from registry_compiler.compiler.ledger.ledgers import Ledgers, expired, history_in, slugs_in, stepped
+from registry_compiler.compiler.ledger.ledgers import Ledger, Ledgers, expired, history_in, slugs_in, stepped
+from registry_compiler.compiler.manifest.halts import with_halts, without_halts
 from registry_compiler.compiler.manifest.state import RegistryState
+from registry_compiler.compiler.manifest.to_ledger import read_history
 from registry_compiler.compiler.publish.predecessor import predecessor_of_head
 from registry_compiler.compiler.releases.release_store import ReleaseStore, required
 from registry_compiler.compiler.releases.stored_release import Release
@@ -32,6 +34,7 @@ from registry_compiler.model.diagnostics import (
 from registry_compiler.model.tool import slug_of
 from registry_compiler.permissions.agents import EVERY_TOOL, Agents
 from registry_compiler.permissions.segments import Segment
+from registry_compiler.review.diff.difference import Issued
 from registry_compiler.review.plan.impact.compare import compare
 from registry_compiler.review.plan.plan_result import Plan
 
@@ -174,7 +177,13 @@ def _plan(workspace: Workspace, compiled: Compiled, head: RegistryState, now: da
     last = compiled.baseline.release
     if last is None:
         return None
-    base = replace(head, ledgers=expired(last.ledgers, slugs_in(last.ledgers), now))
+    ledgers, org_halts = last.ledgers, head.org_halts
+    if withheld := last.record.withheld:
+        # Unlike a halt, this ends with the next release, which so gives access.
+        issued = Issued({name: with_halts(without_halts(each), withheld) for name, each in last.payloads.items()}, now)
+        ledgers = {name: Ledger(rows, read_history) for name, rows in issued.rows.items()}
+        org_halts = issued.beside_tools.org_halts
+    base = replace(head, ledgers=expired(ledgers, slugs_in(ledgers), now), org_halts=org_halts)
     if workspace.repository and workspace.repository.resolve(last.source):
         files = [(path, blob) for path, blob in files_released(workspace, last).items() if kind_of(path) != "tool"]
         then = RegistryState.of(Snapshot(workspace.parse_all(files)), {})

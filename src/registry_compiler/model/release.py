@@ -61,6 +61,8 @@ class ReleaseRecord(Model):
     """The halts in force."""
     withheld: list[Halt] = Field(default=[], exclude_if=is_empty)
     """What is stopped only until the next publish, because a release that a halt passed over had revoked it."""
+    passed_over: dict[str, Time] = Field(default={}, exclude_if=is_empty)
+    """The commit of each release that a halt passed over → when it was made. Versions go on from the merged ones."""
     journal: bool = False
     """Whether the release has a journal entry. Those of the first compilers have none."""
 

@@ -8,7 +8,7 @@ from registry_compiler.compiler.build.commit_history import replay
 from registry_compiler.compiler.build.workspace import Tree, Workspace
 from registry_compiler.compiler.git import release_branch
 from registry_compiler.compiler.ledger.history import Step
-from registry_compiler.compiler.ledger.ledgers import Ledgers
+from registry_compiler.compiler.ledger.ledgers import Ledgers, slugs_in, stepped
 from registry_compiler.compiler.releases.listed_keys import listed_keys
 from registry_compiler.compiler.releases.release_store import ReleaseStore
 from registry_compiler.compiler.releases.stored_release import Release
@@ -38,9 +38,26 @@ def baseline(workspace: Workspace, release: Release | None, commit: str | None, 
     """`save` caches a history, so that a later command can read some tools' ledgers without the other tools' files."""
     description = describe_baseline(workspace, release, commit)
     if release:
-        return Baseline(release.ledgers, description, release)
+        return Baseline(_with_passed_over(workspace, release, commit), description, release)
     is_shallow = workspace.repository is not None and workspace.repository.is_shallow
     return Baseline(replay(workspace, commit, save=save), description, is_shallow=is_shallow)
+
+
+def _with_passed_over(workspace: Workspace, release: Release, commit: str | None) -> Ledgers:
+    """A release's ledgers, after a step for each release that a halt passed over, since pins name their majors.
+
+    No listed key vouches for those, so their files come from git, and only from commits that were merged.
+    """
+    ledgers, made_at, repository = release.ledgers, release.record.passed_over, workspace.repository
+    if not (made_at and repository and commit):
+        return ledgers
+    merged = repository.text("rev-list", "--first-parent", "--ignore-missing", commit, f"^{release.source}", "--")
+    for source in (each for each in reversed(merged.split()) if each in made_at):
+        tree = Snapshot(workspace.parse_all(list(workspace.tree_at(source).items())))
+        if tree.settings_are_sound:
+            step = Step(made_at[source], tree.settings.deprecation_window_days, source, repository.author(source))
+            ledgers = stepped(ledgers, slugs_in(ledgers) | tree.by_slug.keys(), tree, step)
+    return ledgers
 
 
 def describe_baseline(workspace: Workspace, release: Release | None, commit: str | None) -> str:

@@ -21,7 +21,7 @@ from registry_compiler.compiler.releases import journal
 from registry_compiler.compiler.releases.listed_keys import former_keys
 from registry_compiler.compiler.releases.release_store import ReleaseStore, required
 from registry_compiler.compiler.releases.stored_release import Release
-from registry_compiler.compiler.releases.unverified import claimed_payloads, claims_to_have
+from registry_compiler.compiler.releases.unverified import claimed_entries, claimed_payloads, claims_to_have
 from registry_compiler.model.base import format_time
 from registry_compiler.model.diagnostics import Refused, RegistryError
 from registry_compiler.model.release import Halt, ReleaseKind
@@ -47,9 +47,9 @@ def halt(publisher: Publisher, new: Halt, find_revoked: FindRevoked) -> PublishO
         if new.org or not (is_passed_over and claims_to_have(publisher.store.repository, start.parent or "", new)):
             require_known(last, new)
         halts = [*(each for each in last.halts if each.names != new.names), new]
-        revoked = _revoked_since(last, start, publisher, find_revoked, new.at) if is_passed_over else []
+        carried = _carried_over(last, start, publisher, find_revoked, new.at) if is_passed_over else {}
         summary = f"halted {new}: {new.reason}"
-        outcome = _reissue(publisher, start, new.at, "halt", summary, halts, last.expires_at, revoked)
+        outcome = _reissue(publisher, start, new.at, "halt", summary, halts, last.expires_at, **carried)
         # This reads every tool, so it waits until the halt is out.
         with suppress(RegistryError):
             outcome = replace(outcome, warnings=[*outcome.warnings, *gaps_in(last, new)])
@@ -58,16 +58,22 @@ def halt(publisher: Publisher, new: Halt, find_revoked: FindRevoked) -> PublishO
     return _on_last_release(publisher, attempt, passes_unverified=True)
 
 
-def _revoked_since(
+def _carried_over(
     last: Release, start: Predecessor, publisher: Publisher, find_revoked: FindRevoked, now: datetime
-) -> list[Halt]:
-    """What `last` gives, and the releases that are passed over do not. Runtimes may have taken those."""
+) -> dict[str, Any]:
+    """The record's `withheld` and `passed_over`, for the releases after `last`. Runtimes may have taken those."""
     repository = publisher.store.repository
     passed_over = commits_after(repository, last.branch_commit, start.parent or "")
-    claimed = claimed_payloads(repository, passed_over, last.sequence, former_keys(repository, ask=publisher.push))
+    keys = former_keys(repository, ask=publisher.push)
+    claimed = claimed_payloads(repository, passed_over, last.sequence, keys)
     environments = [name for name in last.record.open if name in claimed]
     given = {name: with_halts(without_halts(last.payloads[name]), last.record.withheld) for name in environments}
-    return find_revoked(given, {name: claimed[name] for name in environments}, now) if environments else []
+    revoked = find_revoked(given, {name: claimed[name] for name in environments}, now) if environments else []
+    entries = (each for each in claimed_entries(repository, passed_over, keys) if each and each.kind == "publish")
+    return {
+        "withheld": list({each.names: each for each in (*last.record.withheld, *revoked)}.values()),
+        "passed_over": {each.commit: min(each.at, now) for each in entries} | last.record.passed_over,
+    }
 
 
 def lift(publisher: Publisher, named: Halt) -> PublishOutcome:
@@ -117,14 +123,13 @@ def _reissue(
     summary: str,
     halts: list[Halt],
     expires_at: datetime | None,
-    revoked: Sequence[Halt] = (),
+    **carried: Any,
 ) -> PublishOutcome:
-    """Release the last one again, with these halts and this expiry. `revoked` adds to what it withholds."""
+    """Release the last one again, with these halts and this expiry. `carried` sets more fields of its record."""
     last = required(start.release)
     closed = {name: digest for name, digest in sorted(last.entry.manifests.items()) if name not in last.record.open}
-    withheld = list({each.names: each for each in (*last.record.withheld, *revoked)}.values())
     fields: dict[str, Any] = {"closing": [], "closed": closed, "valid_days": _valid_days(last), "journal": True}
-    record = last.record.model_copy(update=fields | {"halts": halts, "withheld": withheld})
+    record = last.record.model_copy(update=fields | carried | {"halts": halts})
     header = {
         "sequence": start.sequence,
         "issued_at": format_time(now),
@@ -133,7 +138,7 @@ def _reissue(
     payloads, affected = [], []
     for environment in last.record.open:
         old = last.payloads[environment]
-        new = with_halts(without_halts(old), [*halts, *withheld])
+        new = with_halts(without_halts(old), [*halts, *record.withheld])
         payloads.append(new | header | {"meta": new["meta"] | {"release": record}})
         affected += affected_majors(old, new, now)
     user = None if kind == "renew" else commits.user(publisher.store.repository)

@@ -1,4 +1,4 @@
-"""Reading a release that no listed key vouches for. What it says may only ever take access away."""
+"""Reading a release that no listed key vouches for. It may take access away, and never adds to what was merged."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -69,13 +69,17 @@ def _payload(envelope: bytes) -> Any:
     return from_json(signing.verify_by_digest(envelope, signing.digest(envelope)))
 
 
-def claimed_entries(repository: Repository, commits: list[str]) -> list[JournalEntry | None]:
-    """The journal entry in each commit, or None where none can be read."""
-    return [_entry(envelope) for envelope in journal.read_envelopes(repository, commits)]
+def claimed_entries(
+    repository: Repository, commits: list[str], keys: Sequence[signing.PublicKey] | None = None
+) -> list[JournalEntry | None]:
+    """The journal entry in each commit, or None where none can be read, or none of `keys` signed it."""
+    return [_entry(envelope, keys) for envelope in journal.read_envelopes(repository, commits)]
 
 
-def _entry(envelope: bytes) -> JournalEntry | None:
+def _entry(envelope: bytes, keys: Sequence[signing.PublicKey] | None) -> JournalEntry | None:
     try:
+        if keys is not None:
+            signing.verify(envelope, keys, journal.PAYLOAD_TYPE)
         return journal.parse_entry(signing.verify_by_digest(envelope, signing.digest(envelope), journal.PAYLOAD_TYPE))
     except RegistryError:
         return None

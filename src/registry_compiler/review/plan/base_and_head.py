@@ -70,7 +70,7 @@ def compare_trees(workspace: Workspace, start: StartingPoint, scope: Scope, now:
     numbers = base.ledgers if start.predates_release else released
     plan = Plan() if has_errors(diagnostics) else compare(base, head, now, released=numbers)
     if start.release and head.settings.format and not (base.settings.format or has_errors(diagnostics)):
-        plan = _with_format_step(plan, start.release, expired(scope.baseline, scope.slugs, now), head, now)
+        plan = _with_format_step(plan, start.release, expired(start.release.ledgers, scope.slugs, now), head, now)
 
     unreleased = sorted(slug for slug in scope.slugs if _differs(numbers, base.ledgers, slug))
     notes = [f"the numbers also count what {start.name} has changed since the release, in {listing(unreleased)}"]
