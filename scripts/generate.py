@@ -102,7 +102,7 @@ def terms():
         "The terms of a permission, in the order in which they judge a call.",
         table(("Term", "Set by", "Refuses with", "Meaning"), *rows),
         "## Changes",
-        "The `rule` of each entry under `permissions` in [a plan](../pull-requests.md).",
+        "The `rule` of each entry under `permissions` in [a plan](../json.md#plan-and-diff).",
         table(
             ("Rule", "What changes"),
             *((f"`{rule}`", text) for rule, text in (PERMISSION_RULES | REQUEST_RULES).items()),

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/tool.schema.json
-# Read-only SQL on PostgreSQL. The server comes with the `postgres` extra; see docs/installing.md and docs/sql.md.
+# Read-only SQL on PostgreSQL. The server comes with the `postgres` extra; see docs/sql.md.
 technical_name: mcp-readonly-sql
 visible_name: Read-only SQL
 description: Query the reporting views on case files and their steps.

@@ -57,7 +57,7 @@ def test_the_program_both_packages_and_the_changelog_have_one_version():
 
 
 def test_the_plans_json_fields_are_all_explained(repo):
-    page = (ROOT / "docs/pull-requests.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/json.md").read_text(encoding="utf-8")
     repo.commit({FILE: tool()})
     repo.write({FILE: BROKEN, "bindings/acme/a.yaml": binding(expires="2027-02-01"), "registry.yaml": {"name": "new"}})
     plan = json.loads(repo.run("plan", "--format", "json", "--now", "2027-01-01").stdout)
