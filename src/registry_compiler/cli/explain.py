@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -28,14 +28,6 @@ def _arguments(context: click.Context, parameter: click.Parameter, value: str) -
             return json.load(file)
     except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"""not JSON ({error}); write it as '{{"name": "value"}}', or as @FILE""") from None
-
-
-def _place_of(row: dict[str, Any], payload: dict[str, Any], registry: Path) -> str | None:
-    """Where a binding is written. A manifest records that only for what is newer than format 1."""
-    from registry_compiler.compiler.manifest.sources import recorded_place
-    from registry_compiler.review.explain.binding_file import place_in_folder
-
-    return recorded_place(payload, row) or place_in_folder(registry, row)
 
 
 @click.command("explain")
@@ -82,6 +74,7 @@ def command(
     """
     from registry_compiler.model.tool import slug_of
     from registry_compiler.permissions import Org
+    from registry_compiler.review.explain.binding_file import place_in_folder
     from registry_compiler.review.explain.render import ExplainedCall, explain
     from registry_compiler.runtime.authorizer import Authorizer
     from registry_compiler.runtime.loading import read_signed
@@ -99,7 +92,7 @@ def command(
     call = ExplainedCall(
         org, tool, operation, arguments, held, major, approved, confirmed, delivery, labels, agent, caller
     )
-    decision, text = explain(authorizer, call, now, lambda row: _place_of(row, authorizer.signed.data, registry))
+    decision, text = explain(authorizer, call, now, lambda row: place_in_folder(registry, row))
     click.echo(text)
     if not decision.allowed:
         raise click.exceptions.Exit(1)

@@ -221,7 +221,8 @@ class Rows:
         self.environment = environment
         self.has_placeholders = data.get("format_version") != 1
         """False in format 1, where each grant is written out as bindings and a `{` is plain text."""
-        data = data if self.has_placeholders else _from_format_1(data)
+        self.tables = data = data if self.has_placeholders else _from_format_1(data)
+        """The payload as format 2 would have it."""
         self.orgs = orgs or _directory(data)
         self.tools: dict[str, dict[int, ToolMajor]] = {}
         """slug → major"""
@@ -277,6 +278,16 @@ class Rows:
     def _spellings(self) -> dict[str, str]:
         return spellings_of(self._named_in_rows)
 
+    def place_of(self, raw: Raw) -> str | None:
+        """The file and line of a binding or grant, where the manifest records them."""
+        if isinstance(meta := raw.get("meta"), dict) and "place" in meta:
+            return str(meta["place"])
+        return self._places.get((raw.get("org", ""), raw["toolSlug"], raw["accessClass"]))
+
+    @cached_property
+    def _places(self) -> dict[tuple[str, str, str], str]:
+        return places_in_format_1(self.tables)
+
     def halted(self, org: str, slug: str) -> frozenset[str] | None:
         """The operations of a tool that are halted for one organisation, or None if all are."""
         operations = set()
@@ -296,7 +307,14 @@ def _from_format_1(data: Mapping[str, Any]) -> dict[str, Any]:
     """Only the tables that format 1 has. No decision depended on its `orgs`, so a row there may be of any form."""
     listed = data["orgs"] if isinstance(data.get("orgs"), list) else ()
     orgs = {row["name"]: row for row in listed if isinstance(row, dict) and _is_plain_org(row)}
-    return {table: data.get(table) for table in ("tools", "bindings", "credentials")} | {"orgs": [*orgs.values()]}
+    kept = {table: data[table] for table in ("tools", "bindings", "credentials", "meta") if table in data}
+    return kept | {"orgs": [*orgs.values()]}
+
+
+def places_in_format_1(data: Mapping[str, Any]) -> dict[tuple[str, str, str], str]:
+    """A binding's organisation, slug and class → its file and line, which format 1 lists apart from the rows."""
+    sources = data.get("meta", {}).get("sources", ())
+    return {(org, each["toolSlug"], each["accessClass"]): each["place"] for each in sources for org in each["orgs"]}
 
 
 def _is_plain_org(row: Raw) -> bool:

@@ -150,10 +150,8 @@ def contents(authorizer: Authorizer, now: datetime) -> tuple[str, list[str]]:
     indexed, unreadable = authorizer.permissions.rows, []
     if indexed.orgs.takes_unlisted:
         lines.append("  takes unlisted organisations, with the labels that their host gives")
-    # Format 1 has none of the other tables, and a runtime passes over any of its `orgs` that has another form.
-    data = authorizer.signed.data
-    tables = data if indexed.has_placeholders else {name: data[name] for name in _ALWAYS_SHOWN}
-    tables = tables | {"orgs": [{"name": name, "labels": labels} for name, labels in indexed.orgs.listed.items()]}
+    orgs = [{"name": name, "labels": labels} for name, labels in indexed.orgs.listed.items()]
+    tables = {**indexed.tables, "orgs": orgs}
     for table, title in _TITLES.items():
         rows = []
         for raw in tables.get(table, ()):

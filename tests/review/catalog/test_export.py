@@ -125,11 +125,15 @@ def test_labels_grants_policies_and_halts_are_shown(publish, tmp_path):
     page = text(tmp_path / "site/policies.html")
     assert "Never callable Fraud. For Those whose plan is free or trial, but not globex" in page
     assert "Arguments amount is at least 5 Halts 1 cancel of orders-api is halted since 2026-01-01: INC-7" in page
-    assert "orders-api Read grants/a.yaml:3 Written out for each a , b" in text(tmp_path / "site/grants.html")
     page = text(tmp_path / "site/tools/orders_api.html")
-    for shown in ("Owned by @payments", "cancel Write Halted", "a , b Read search Until 2026-01-10"):
+    for shown in (
+        "Owned by @payments",
+        "cancel Write Halted",
+        "a Read search Until 2026-01-10",
+        "b Read search Until 2026-01-10",
+    ):
         assert shown in page
-    assert "Expires 2026-01-10 Grant, in grants/a.yaml:3 Reason: Trial" in page
+    assert "Expires 2026-01-10 Own read binding, in grants/a.yaml:3 Reason: Trial" in page
 
 
 def test_many_organisations_share_a_page_that_keeps_each_ones_own_values(publish, tmp_path):

@@ -13,6 +13,7 @@ from registry_compiler.model.binding import Binding
 from registry_compiler.model.manifest import AccessRow, BindingRow, GrantRow, OperationRow, ToolRow
 from registry_compiler.model.organisation import Grant
 from registry_compiler.model.tool import Operation, Tool, slug_of, wire_name
+from registry_compiler.permissions.rows import places_in_format_1
 
 Json = dict[str, Any]
 
@@ -37,17 +38,12 @@ def _with_what_was_filled_in(payload: Json) -> Iterator[Json]:
     """The bindings of format 1, each with the fields of a `WrittenFor` under `meta`."""
     labels = {row["name"]: row.get("labels", {}) for row in payload.get("orgs", ())}
     types = {(row["org"], row["id"]): row["integrationType"] for row in payload["credentials"]}
-    granted = {
-        (org, source["toolSlug"], source["accessClass"])
-        for source in payload.get("meta", {}).get("sources", ())
-        if source["place"].startswith("grants/")
-        for org in source["orgs"]
-    }
+    places = places_in_format_1(payload)
     for row in payload["bindings"]:
         written_for = {
             "labels": labels.get(row["org"], {}),
             "integration_type": types.get((row["org"], row.get("credentialRef"))),
-            "is_granted": (row["org"], row["toolSlug"], row["accessClass"]) in granted,
+            "is_granted": places.get((row["org"], row["toolSlug"], row["accessClass"]), "").startswith("grants/"),
         }
         yield row | {"meta": row.get("meta", {}) | {"written_for": written_for}}
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from registry_compiler.model.binding import CredentialPlace
@@ -10,6 +10,7 @@ from registry_compiler.model.diagnostics import printable
 from registry_compiler.model.manifest import AccessRow
 from registry_compiler.permissions import Permission
 from registry_compiler.permissions.audiences import OrgSet
+from registry_compiler.permissions.rows import Rows
 from registry_compiler.permissions.terms import TERMS
 from registry_compiler.review.access.selection import AlikeOrgs, Selection
 
@@ -29,13 +30,12 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 def entries(found: Iterable[AlikeOrgs], selection: Selection) -> Iterator[Json]:
     """Each permission of each organisation with all of its terms, under the names in COLUMNS."""
-    written_out = {name: _written_out_places(payload) for name, payload in selection.payloads.items()}
     for holders in selection.one_by_one(found):
         # A row is filled in for the first of its permissions only.
         own_terms: dict[int, Json] = {}
         for permission in holders.permissions:
             entry = dict.fromkeys(COLUMNS) | _shared_terms(permission)
-            entry["grant"] = _grant_place(permission, written_out[permission.environment])
+            entry["grant"] = _grant_place(permission, selection.permissions[permission.environment].rows)
             entry["agents"] = selection.agents_with(permission)
             if holders.unlisted:
                 yield from (entry | _written_terms(permission) | who for who in _unlisted(holders.unlisted))
@@ -45,19 +45,10 @@ def entries(found: Iterable[AlikeOrgs], selection: Selection) -> Iterator[Json]:
                 yield entry | own_terms[permission.terms.position]
 
 
-def _grant_place(permission: Permission, written_out: Mapping[tuple[str, str, str], str]) -> str | None:
+def _grant_place(permission: Permission, rows: Rows) -> str | None:
     """The file and line of the grant that gives it."""
-    raw = permission.held.raw
-    if permission.held.grant:
-        place: str | None = raw.get("meta", {}).get("place")
-        return place
-    return written_out.get((permission.org, raw["toolSlug"], permission.terms.access_class))
-
-
-def _written_out_places(payload: Mapping[str, Any]) -> dict[tuple[str, str, str], str]:
-    """Format 1 has a binding for each organisation of a grant. Its organisation, slug and class → the grant's place."""
-    sources = [each for each in payload.get("meta", {}).get("sources", ()) if each["place"].startswith("grants/")]
-    return {(org, each["toolSlug"], each["accessClass"]): each["place"] for each in sources for org in each["orgs"]}
+    place = rows.place_of(permission.held.raw)
+    return place if place and place.startswith("grants/") else None
 
 
 def _shared_terms(permission: Permission) -> Json:

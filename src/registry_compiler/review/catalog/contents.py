@@ -17,7 +17,7 @@ from registry_compiler.permissions import Permissions, endings
 from registry_compiler.permissions.audiences import OrgSet
 from registry_compiler.permissions.rows import Unreadable
 from registry_compiler.review.catalog.flows import Flows, flows_of
-from registry_compiler.review.catalog.groups import OrgGroup, written_out
+from registry_compiler.review.catalog.groups import OrgGroup
 from registry_compiler.review.catalog.holdings import ByLabels, Holdings, ShownBinding, Who
 from registry_compiler.review.catalog.use import BindingUse, ShownTerms
 
@@ -46,15 +46,6 @@ class UnapprovedWrite(NamedTuple):
     terms: ShownTerms
     operations: list[str]
     held: ShownBinding
-
-
-class ShownGrant(NamedTuple):
-    slug: str
-    access_class: str
-    place: str | None
-    row: GrantRow | None
-    """None in format 1, which has only the bindings that were written out from it."""
-    holders: list[Who]
 
 
 class LabelChoice(NamedTuple):
@@ -90,7 +81,7 @@ class Contents:
 
     def __init__(self, manifest: Manifest, now: datetime) -> None:
         self.manifest, self.now = manifest, now
-        self._payload = manifest.model_dump(mode="json", exclude={"meta"})
+        self._payload = manifest.model_dump(mode="json", exclude={"meta"}) | {"meta": manifest.meta}
         self.permissions = Permissions(self._payload, manifest.environment)
         self.orgs = self.permissions.rows.named
         self.labels = {org.name: org.labels for org in manifest.orgs}
@@ -208,18 +199,13 @@ class Contents:
         return (held for slug in self.tools for held in self.holdings.of_tool(slug))
 
     @cached_property
-    def grants(self) -> list[ShownGrant]:
-        found = [
-            ShownGrant(
-                each["toolSlug"], each["accessClass"], each["place"], None, [*self.holdings.groups_among(each["orgs"])]
-            )
-            for each in written_out(self.manifest)
+    def grants(self) -> list[tuple[GrantRow, list[Who]]]:
+        """Each grant, with those who hold it."""
+        return [
+            (grant, holders_of(each for each in self.holdings.of_tool(slug) if each.grant is stored))
+            for slug in self.tools
+            for stored, grant in zip(self.permissions.rows.grants.get(slug, ()), self._grants[slug], strict=True)
         ]
-        for slug in self.tools:
-            for stored, grant in zip(self.permissions.rows.grants.get(slug, ()), self._grants[slug], strict=True):
-                holdings = [each for each in self.holdings.of_tool(slug) if each.grant is stored]
-                found.append(ShownGrant(slug, grant.accessClass, grant.meta.get("place"), grant, holders_of(holdings)))
-        return found
 
     @cached_property
     def _grants(self) -> dict[str, list[GrantRow]]:

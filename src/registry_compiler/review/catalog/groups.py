@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from registry_compiler.model.labels import in_words
 from registry_compiler.model.manifest import Manifest
@@ -36,11 +35,6 @@ class OrgGroup:
         return f"{labels}: {members}" if (labels := in_words(self.labels)) else members
 
 
-def written_out(manifest: Manifest) -> list[dict[str, Any]]:
-    """Format 1 has a binding for each organisation of a grant, and lists where those came from."""
-    return [each for each in manifest.meta.get("sources", ()) if each["place"].startswith("grants/")]
-
-
 def groups_of(manifest: Manifest, names: Iterable[str], segments: Iterable[Segment]) -> list[OrgGroup]:
     """In the order of their first names. `segments` are those of every tool, and are read only if names are many."""
     ordered = sorted(names, key=lambda name: (name.casefold(), name))
@@ -52,9 +46,6 @@ def groups_of(manifest: Manifest, names: Iterable[str], segments: Iterable[Segme
                 traits[name].append(segment)
         for binding in (each for each in manifest.bindings if "lifts" in each.meta):
             traits[binding.org].append((binding.toolSlug, binding.accessClass, *binding.meta["lifts"]))
-        for grant in written_out(manifest):
-            for name in grant["orgs"]:
-                traits[name].append(grant["place"])
     # A halt has its own reason and date.
     for name in [halt.org for halt in manifest.halts] if len(ordered) > FEW else ordered:
         traits[name].append(name)

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from registry_compiler.model.manifest import AccessRow, CredentialRow, GrantRow, Manifest, ToolRow
+from registry_compiler.model.manifest import AccessRow, CredentialRow, Manifest, ToolRow
 from registry_compiler.model.release import Halt
 from registry_compiler.permissions import Org, Permissions
 from registry_compiler.permissions.audiences import Audiences, OrgSet
@@ -16,7 +16,7 @@ from registry_compiler.permissions.held_rows import HeldRow
 from registry_compiler.permissions.own_values import Incomplete, credential_for, parameters_for
 from registry_compiler.permissions.rows import StoredGrant, Unreadable
 from registry_compiler.permissions.segments import Segment, segments
-from registry_compiler.review.catalog.groups import OrgGroup, groups_of, written_out
+from registry_compiler.review.catalog.groups import OrgGroup, groups_of
 from registry_compiler.review.catalog.use import BindingUse, uses_of
 
 # Listed organisations, or any that have some labels.
@@ -38,8 +38,6 @@ class ShownBinding:
     parameters: dict[str, str]
     place: str | None
     """Its file and line, where the manifest has them."""
-    is_grant: bool
-    """Also for a binding of format 1 that was written out from one."""
 
     @property
     def stands_for_many(self) -> bool:
@@ -70,11 +68,6 @@ class Holdings:
         self._halts = [halt for halt in halts if not halt.org]
         self._rows = {(row.slug, row.major): row for row in sorted(manifest.tools, key=lambda row: row.major)}
         self._newest = {slug: self._rows[slug, major] for slug, major in sorted(self._rows)}
-        self._granted = {
-            (org, grant["toolSlug"], grant["accessClass"]): grant["place"]
-            for grant in written_out(manifest)
-            for org in grant["orgs"]
-        }
         self._uses: dict[Hashable, dict[int, BindingUse]] = {}
         self._segments = cache(lambda slug: segments([permissions], slug, supposing=slug in permissions.rows.grants))
         self.of_tool = cache(self._of_tool)
@@ -127,8 +120,7 @@ class Holdings:
         alike: dict[Hashable, ShownBinding] = {}
         for group, example in self._listed(slug):
             for held, use in self._held(example, slug):
-                granted = held.grant or self._granted.get((example.name, slug, held.access_class))
-                key = granted or (group, held.raw.get("extends")), held.access_class, held.serving_major, use.key
+                key = held.grant or (group, held.raw.get("extends")), held.access_class, held.serving_major, use.key
                 if key not in alike:
                     asked = example._replace(is_example=True) if held.grant else example
                     alike[key] = self._shown([], asked, held, use)
@@ -178,21 +170,10 @@ class Holdings:
             with suppress(Incomplete, Unreadable):
                 credential = credential_for(rows, row, member)
                 parameters = parameters if org.is_example else parameters_for(rows, row, member)
-        granted, meta = self._granted.get((org.name, row.toolSlug, row.accessClass)), held.raw.get("meta", {})
         major = row.major if held.serving_major is None else held.serving_major
         serving = self._rows.get((row.toolSlug, major), self._newest[row.toolSlug])
-        place, is_grant = granted or meta.get("place"), isinstance(row, GrantRow) or bool(granted)
-        return ShownBinding(
-            holders,
-            row.model_copy(update={"meta": meta}),
-            held.grant,
-            serving,
-            use,
-            credential,
-            parameters,
-            place,
-            is_grant,
-        )
+        binding = row.model_copy(update={"meta": held.raw.get("meta", {})})
+        return ShownBinding(holders, binding, held.grant, serving, use, credential, parameters, rows.place_of(held.raw))
 
 
 def _labels_of(segment: Segment) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from registry_compiler.permissions.refusals import why_refused
 from registry_compiler.permissions.rows import Raw
 from registry_compiler.review.verify import audience_of, terms_of
 
-# A row of `bindings` or `grants` → the file and line at which it is written, if that is known.
+# A row whose place the manifest does not record → the file and line at which it is written, if that is known.
 Locate = Callable[[Raw], str | None]
 
 _MOST_NOT_HELD = 10
@@ -62,7 +62,7 @@ class RowsTried:
             yield f"{raw.get('org', 'a grant')}, in a form that this version cannot read"
             return
         yield f"{_name_of(row) if isinstance(row, GrantRow) else raw['org']}, {row.accessClass}, {terms_of(row)}"
-        if place := self.locate(raw):
+        if place := self.permissions.rows.place_of(raw) or self.locate(raw):
             yield f"from {place}"
         if isinstance(meta := raw.get("meta"), dict) and "reason" in meta:
             yield f"reason: {meta['reason']}"

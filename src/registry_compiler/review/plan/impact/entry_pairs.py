@@ -67,7 +67,7 @@ def binding_pairs(transition: Transition) -> Iterator[EntryPair]:
 
 def grant_pairs(transition: Transition) -> Iterator[EntryPair]:
     """A grant's key changes with its name or audience, and may pass to its neighbour. So its content counts first."""
-    if transition.before.is_written_out or transition.after.is_written_out:
+    if not transition.compares_grants:
         return
     old, new = transition.before.granted(), transition.after.granted()
     for key in sorted(old.keys() & new.keys()):

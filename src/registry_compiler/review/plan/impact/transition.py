@@ -47,6 +47,11 @@ class Transition:
     def changes_tool(self) -> bool:
         return not _is_unchanged(self.before, self.after)
 
+    @property
+    def compares_grants(self) -> bool:
+        """False if a side is in format 1, which tells neither its grants nor what they would give a newcomer."""
+        return not (self.before.is_written_out or self.after.is_written_out)
+
     @cached_property
     def changes_labels(self) -> bool:
         """Whether other unlisted organisations may be taken."""
@@ -143,9 +148,7 @@ class Transition:
     def _segments(self) -> list[Segment]:
         if self._only_orgs == set():
             return []
-        # Format 1 does not say what an organisation that it does not list would have got.
-        supposing = self._only_orgs is None and not (self.before.is_written_out or self.after.is_written_out)
-        return segments(self._sides, self.slug, supposing=supposing)
+        return segments(self._sides, self.slug, supposing=self._only_orgs is None and self.compares_grants)
 
     @cached_property
     def major_move(self) -> MajorMove:
