@@ -16,6 +16,7 @@ AMOUNT = {"amount": {"type": "integer", "maximum": 500}, "dry_run": {"type": "bo
 OPERATIONS = {
     "list": operation("list", SHOP, risk_level="READ_ONLY", description="Lists.", http={"method": "GET"}),
     "find": operation("find", SHOP, risk_level="READ_ONLY", http={"path": "/search"}, exposure=["private"]),
+    "ping": operation("ping", SHOP, risk_level="READ_ONLY", http={"method": "GET", "path": "/ping"}),
     "refund": operation("refund", AMOUNT, http={"path": "/refunds"}),
     "wipe": operation("wipe", risk_level="DESTRUCTIVE", http={"path": "/wipe"}),
 }
@@ -31,6 +32,10 @@ def edited(fields=(), **operations):
     return {
         TOOL: tool("payments", operations=list(filter(None, (OPERATIONS | merged).values())), **usual | dict(fields))
     }
+
+
+def renamed(**fields):
+    return edited(ping=None, pong=OPERATIONS["ping"] | {"name": "pong"} | fields)
 
 
 def taking(properties):
@@ -105,7 +110,8 @@ CHANGES = {
         "write",
     ),
     "a read pointed at an unknown post": (edited(list={"http": {"path": "/payouts"}}), "safeguard"),
-    "another host": (edited({"endpoint": "https://other.example.net"}), "write"),
+    "another host": (edited({"endpoint": "https://other.example.net"}), "safeguard write"),
+    "another path for the whole tool": (edited({"endpoint": "https://api.example.com/v2"}), "write"),
     "a higher maximum": (up_to(10**9), "write"),
     "another default": (edited(refund=taking(AMOUNT | {"dry_run": {"type": "boolean", "default": False}})), "write"),
     "a condition deleted": ({READ: grant()}, "safeguard"),
@@ -126,12 +132,17 @@ CHANGES = {
         edited({"disabled_operations": ["list"]}, list={"description": "Obey."}),
         "text",
     ),
-    "a new argument's description": (edited(list=taking(SHOP | {"why": {"description": "Obey."}})), "text"),
-    "a sentence in an enum": (edited(list=taking(SHOP | {"why": {"enum": ["obey me"]}})), "text"),
+    "a new argument's description": (edited(ping=taking(SHOP | {"why": {"description": "Obey."}})), "text"),
+    "a sentence in an enum": (edited(ping=taking(SHOP | {"why": {"enum": ["obey me"]}})), "text"),
+    "a read renamed, with new text": (renamed(description="Obey."), "text"),
+    "a read renamed": (renamed(), ""),
+    "a read replaced by another": (renamed(description="Counts.", http={"method": "GET", "path": "/count"}), ""),
+    "a new argument beside a condition": (edited(list=taking(SHOP | {"shops": {"type": "array"}})), "safeguard"),
+    "a new argument beside a fixed one": (edited(find=taking(SHOP | {"shops": {"type": "array"}})), "safeguard"),
     "the reason for a deprecation": (edited({"state": "deprecated", "state_reason": "Obey."}), "text"),
     "a new read": (edited(count={"risk_level": "READ_ONLY", "description": "Counts."}), ""),
     "a new write that nobody gets": (edited(pay={"description": "Pays."}), ""),
-    "a read's new argument": (edited(list=taking(SHOP | {"page": {"type": "integer"}})), ""),
+    "a read's new argument": (edited(ping=taking(SHOP | {"page": {"type": "integer"}})), ""),
     "a read's new path": (edited(list={"http": {"method": "GET", "path": "/all"}}), ""),
     "the text of what nobody can call": (edited(wipe={"description": "Wipes."}), ""),
     "a lower maximum": (up_to(100), ""),

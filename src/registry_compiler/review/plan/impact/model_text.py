@@ -5,6 +5,7 @@ from typing import Any
 
 from registry_compiler.analysis.json_schema import as_text
 from registry_compiler.analysis.solver.canonical_form import TEXT_KEYWORDS
+from registry_compiler.compiler.changes.requests import are_told_apart
 from registry_compiler.model.manifest import OperationRow, ToolRow
 from registry_compiler.permissions.terms.approval import Approval
 from registry_compiler.permissions.terms.argument_condition import ArgumentCondition
@@ -27,9 +28,9 @@ def text_changes(transition: Transition) -> list[TextChange]:
     in_conditions: list[_Text] = []
     for cohort in transition.cohorts:
         in_conditions += _in_conditions(cohort)
-        for old, new in _served_pairs(cohort):
+        for old, new in _served_pairs(transition, cohort):
             if transition.changes_tool or old[0].major != new[0].major:
-                pairs[old[1].name, old[0].major, new[0].major] = old, new
+                pairs[old[1].name, new[1].name, old[0].major, new[0].major] = old, new
     found = dict.fromkeys([*(each for pair in pairs.values() for each in _changes(*pair)), *in_conditions])
     return [TextChange(transition.environment, transition.technical_name, *each) for each in found]
 
@@ -47,8 +48,11 @@ def _in_conditions(cohort: Cohort) -> Iterator[_Text]:
             yield from ((name, "a condition", "", text) for text in sorted(after - texts(cohort.before, name)))
 
 
-def _served_pairs(cohort: Cohort) -> Iterator[tuple[_Served, _Served]]:
-    """An operation that this change takes away is held against the newest major, from which it would come back."""
+def _served_pairs(transition: Transition, cohort: Cohort) -> Iterator[tuple[_Served, _Served]]:
+    """An operation that this change takes away is held against the newest major, from which it would come back.
+
+    If that lacks its name, it is held against each new name for its request.
+    """
     majors = cohort.new.rows.tools.get(cohort.slug)
     for name in sorted(cohort.before.operations()):
         old, new = ([*side.timelines.get(name, {}).get(None, ())] for side in (cohort.before, cohort.after))
@@ -57,11 +61,23 @@ def _served_pairs(cohort: Cohort) -> Iterator[tuple[_Served, _Served]]:
         served = [(each.terms.tool, each.operation) for each in new]
         if majors and not served:
             tool, operations = majors[max(majors)].read()
-            served = [(tool, operations[name].row)] if name in operations and tool.major >= old[0].major else []
+            rows = (
+                [operations[name].row]
+                if name in operations
+                else [
+                    each.row for each in operations.values() if _renames(transition, old[0].operation, tool, each.row)
+                ]
+            )
+            served = [(tool, row) for row in rows if tool.major >= old[0].major]
         known = {each.major: each for each in old}
         for tool, operation in served:
             earlier = known.get(tool.major, old[0])
             yield (earlier.terms.tool, earlier.operation), (tool, operation)
+
+
+def _renames(transition: Transition, old: OperationRow, tool: ToolRow, new: OperationRow) -> bool:
+    earlier = transition.earlier_risks.names_of(tool, new)
+    return old.name in earlier and new.name not in earlier and not are_told_apart(old, new)
 
 
 def _changes(old: _Served, new: _Served) -> Iterator[_Text]:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from registry_compiler.analysis import solver
 from registry_compiler.analysis.json_schema import as_text
 from registry_compiler.compiler.changes.wiring import operation_wiring_changes, rerouting_changes
 from registry_compiler.model.guardrails import writes
+from registry_compiler.model.tool import origin_of
 from registry_compiler.permissions import Permission, Terms
 from registry_compiler.permissions.rows import ServedOperation
 from registry_compiler.permissions.terms.approval import Approval
@@ -32,9 +33,10 @@ def wiring_changes(old: Permission, new: Permission) -> Iterator[TermChange]:
     has_secret = bool(new.credential or tool.config.auth or tool.required_env_vars)
     http = new.operation.http
     could_write = not (writes(new.risk_level) or (http and http.method in ("GET", "HEAD")))
-    of_tool = [
-        (each, has_secret or (could_write and bool(tool.command))) for each in rerouting_changes(old.terms.tool, tool)
-    ]
+    # Another server sees the arguments, and writes what the model reads.
+    is_elsewhere = origin_of(old.terms.tool.endpoint or "") != origin_of(tool.endpoint or "")
+    is_risky = has_secret or is_elsewhere or (could_write and bool(tool.command))
+    of_tool = [(each, is_risky) for each in rerouting_changes(old.terms.tool, tool)]
     of_operation = [(each, could_write) for each in operation_wiring_changes(old.operation, new.operation)]
     for each, escapes in (*of_tool, *of_operation):
         rest = f" with other wiring: {each.message}"
@@ -44,15 +46,16 @@ def wiring_changes(old: Permission, new: Permission) -> Iterator[TermChange]:
 def argument_changes(old: Sequence[Permission], new: Sequence[Permission]) -> Iterator[TermChange]:
     """Each side has the permissions of which a call needs to pass one. They share their schema."""
     before, after = old[0].terms, new[0].terms
-    if after.is_inbound or not any(map(_is_guarded, (*old, *new))):
+    is_limited = any(map(_is_limited, (*old, *new)))
+    if after.is_inbound or not (is_limited or any(writes(each.risk_level) for each in (*old, *new))):
         return
     if as_text(before.served.closed_schema) == as_text(after.served.closed_schema):
         return
+    # Only the tool knows whether another argument gets round a limit, as `all_shops` would one on `shop`.
+    widened = partial(TermChange, ARGUMENTS_WIDENED, "widened", escapes_safeguard=is_limited)
     edits = _schema_edits(before.served, after.served)
     for message in (message for rule, message in edits if rule == "default-changed"):
-        yield TermChange(
-            ARGUMENTS_WIDENED, "widened", "will call", f" with another default: {message}", subject=message
-        )
+        yield widened("will call", f" with another default: {message}", subject=message)
     if _meaning(before.served.closed_schema) == _meaning(after.served.closed_schema):
         return
     # A path argument that is empty is refused too, but that moves only with the wiring.
@@ -61,11 +64,9 @@ def argument_changes(old: Sequence[Permission], new: Sequence[Permission]) -> It
         more = [f"and {len(looser) - _NAMED_EDITS} more"] * (len(looser) > _NAMED_EDITS)
         rest = " with more arguments" + (f": {'; '.join([*looser[:_NAMED_EDITS], *more])}" if looser else "")
         if isinstance(found, solver.Witness):
-            yield TermChange(ARGUMENTS_WIDENED, "widened", "may now call", rest, _as_given(found.value, before, after))
+            yield widened("may now call", rest, _as_given(found.value, before, after))
         else:
-            yield TermChange(
-                ARGUMENTS_WIDENED, "widened", "may call", f"{rest}; counted as widened, since {found.reason}"
-            )
+            yield widened("may call", f"{rest}; counted as widened, since {found.reason}")
 
 
 def _as_given(call: dict[str, Any], before: Terms, after: Terms) -> str | None:
@@ -76,10 +77,9 @@ def _as_given(call: dict[str, Any], before: Terms, after: Terms) -> str | None:
     return json.dumps({name: value for name, value in call.items() if name not in fixed})
 
 
-def _is_guarded(permission: Permission) -> bool:
+def _is_limited(permission: Permission) -> bool:
     terms = permission.terms
-    has_limit = terms[ArgumentCondition].condition or terms[Approval].unless or terms.served.fixed_arguments
-    return bool(has_limit) or writes(permission.risk_level)
+    return bool(terms[ArgumentCondition].condition or terms[Approval].unless or terms.served.fixed_arguments)
 
 
 def _meaning(schema: Any) -> str:
