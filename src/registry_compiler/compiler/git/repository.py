@@ -3,13 +3,14 @@
 import hashlib
 import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from registry_compiler.model.diagnostics import RegistryError
 
@@ -31,8 +32,11 @@ _OPTIONS = (
     "-c",
     "color.ui=false",
 )
+# Some of git's messages are recognised by their words.
+_IN_ENGLISH = {"LANGUAGE": "C", "LC_ALL": "C"}
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-relative", "--no-ext-diff")
 _SYMLINK_MODE, _SUBMODULE_MODE = "120000", "160000"
+_HASHES = {"sha1": hashlib.sha1, "sha256": hashlib.sha256}
 _BLOBS_IN_A_FETCH = 20_000
 _LATEST = int(datetime(8000, 1, 1, tzinfo=UTC).timestamp())
 
@@ -49,7 +53,7 @@ class Commit:
 
 def blob_id(data: bytes | None, algorithm: str) -> str:
     """The id that git would give a file's bytes. None stands for a symlink."""
-    return LINK if data is None else hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest()
+    return LINK if data is None else _HASHES[algorithm](b"blob %d\0%s" % (len(data), data)).hexdigest()
 
 
 def id_of(mode: str, blob: str) -> str:
@@ -67,11 +71,13 @@ def find(registry: Path) -> "Repository | None":
 
 @cache
 def _require_git() -> None:
+    # Windows would otherwise prefer a git.exe in the folder under review.
+    os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112 (Windows' own spelling)
     try:
-        from git import Git
-    except ImportError:
+        said = subprocess.run(["git", "version"], capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
         raise RegistryError("git is not installed", "install git, and put it on PATH") from None
-    if (version := Git().version_info) < OLDEST_GIT:
+    if (version := tuple(map(int, re.findall(rb"\d+", said)[:3]))) < OLDEST_GIT:
         found, needed = (".".join(map(str, each)) for each in (version, OLDEST_GIT))
         raise RegistryError(f"git {found} is too old", f"install git {needed} or later, and put it first on PATH")
 
@@ -81,31 +87,40 @@ class Repository:
 
     def __init__(self, registry: Path) -> None:
         _require_git()
-        from git import Git
-
         # A hook sets this, and git would then take the registry's folder for the top of the working tree.
         os.environ.pop("GIT_DIR", None)
-        self._git = Git(registry)
+        self.root = registry
         facts = ("--show-toplevel", "--show-prefix", "--git-common-dir", "--show-object-format")
         root, self.prefix, common, self.algorithm, shallow = self.text(
             "rev-parse", *facts, "--is-shallow-repository"
         ).split("\n")
         self.root, self.common_dir, self.is_shallow = Path(root), registry / common, shallow == "true"
-        self._git = Git(self.root)
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> tuple[int, bytes, str]:
         """Run git, and return its exit status, output and error text. The text has no URL's password."""
-        with _as_file(stdin) as source:
-            status, output, error = self._git.execute(
+        with self._start(*args, stdin=stdin, env=env) as process:
+            output, error = process.communicate()
+        return (
+            process.returncode,
+            output,
+            re.sub(r"://[^/\s]*@", "://", " ".join(error.decode(errors="replace").split())),
+        )
+
+    def _start(
+        self, *args: str, stdin: bytes, env: Mapping[str, str] | None = None, stderr: int = subprocess.PIPE
+    ) -> subprocess.Popen[bytes]:
+        # Input from a file cannot fill a pipe while the output waits to be read.
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            return subprocess.Popen(
                 ["git", *_OPTIONS, *args],
-                istream=source,
-                env=env,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
+                cwd=self.root,
+                env={**os.environ, **_IN_ENGLISH, **(env or {})},
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
             )
-        return status, output, re.sub(r"://[^/\s]*@", "://", " ".join(error.split()))
 
     def text(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         """The output of a git command that must succeed."""
@@ -171,10 +186,14 @@ class Repository:
         if (stored := set(ids) - {LINK}) and self._promisor:
             present = {line.partition(" ")[0] for line in self._objects(stored, "--ignore-missing")}
             self._fetch_blobs(sorted(stored - present))
-        with _as_file("".join(f"{id}\n" for id in ids if id != LINK).encode()) as wanted:
-            process = self._git.cat_file("--batch", "--buffer", as_process=True, istream=wanted)
-        for id in ids:
-            yield None if id == LINK else _next_blob(process.proc.stdout, id, limit)
+        wanted = "".join(f"{id}\n" for id in ids if id != LINK).encode()
+        with self._start("cat-file", "--batch", "--buffer", stdin=wanted, stderr=subprocess.DEVNULL) as process:
+            assert process.stdout is not None
+            try:
+                for id in ids:
+                    yield None if id == LINK else _next_blob(process.stdout, id, limit)
+            finally:
+                process.kill()  # A forked process may hold the pipe open, and git would wait for it to read.
 
     @cached_property
     def _promisor(self) -> str | None:
@@ -250,15 +269,7 @@ class Repository:
         return None if status else output
 
 
-def _as_file(data: bytes) -> BinaryIO:
-    """Input for git that cannot fill a pipe."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
-    file.write(data)
-    file.seek(0)
-    return file
-
-
-def _next_blob(stream: BinaryIO, id: str, limit: int) -> bytes:
+def _next_blob(stream: IO[bytes], id: str, limit: int) -> bytes:
     """At most `limit` bytes of the next object that `git cat-file --batch` prints. The rest of it is skipped."""
     header = stream.readline().split()
     if len(header) != 3:
