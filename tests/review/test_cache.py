@@ -118,7 +118,7 @@ def test_what_one_version_of_a_library_cached_is_not_read_by_another(tmp_path, m
     cache.Cache(tmp_path).put("value", "key")
     assert cache.Cache(tmp_path).get("key") == "value"
     installed = cache.version
-    monkeypatch.setattr(cache, "version", lambda name: "99" if name == "pyyaml" else installed(name))
+    monkeypatch.setattr(cache, "version", lambda name: "99" if name == "jsonschema-rs" else installed(name))
     assert cache.Cache(tmp_path).get("key") is None
 
 

@@ -134,7 +134,8 @@ class PastTree:
             paths.discard(path)
 
     def checkpoint(self) -> dict[str, Any]:
-        return {"settings": self.settings.model_dump(), "files": self._files}
+        files = {path: tuple(file) for path, file in self._files.items()}
+        return {"settings": self.settings.model_dump(mode="json"), "files": files}
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         self.settings = Settings.model_validate(checkpoint["settings"])

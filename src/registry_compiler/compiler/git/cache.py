@@ -1,81 +1,71 @@
-"""A cache of JSON values in the repository's git folder, where no commit can plant one.
+"""A cache of plain data in the repository's git folder, where no commit can plant one.
 
 Any failure is a miss: each value is stored with a checksum, and moved into place whole.
 """
 
 import hashlib
-import io
-import json
+import marshal
+import os
 import sys
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cryptography
+import pydantic
+import yaml
+
 import registry_compiler
 from registry_compiler.runtime.files import write_atomically
 
 KEPT = 12
-
-# What these parse, accept and write decides what the cache holds.
-_LIBRARIES = ("cryptography", "jsonschema-rs", "pydantic", "pydantic-core", "pyyaml")
-
-
-class CacheMissError(Exception):
-    """A part of a cached value is absent or damaged."""
+_CHECKSUM_BYTES = 4
 
 
 @cache
 def _compiler() -> str:
     """What tells one compiler from another. Installs from git share a version number, so the source files count."""
-    package = Path(registry_compiler.__file__).parent
-    stats = sorted((str(path), path.stat()) for path in package.rglob("*.py"))
-    sources = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
-    return repr([registry_compiler.__version__, sys.version, *map(version, _LIBRARIES), *sources])
+    # What these parse, accept and write decides what the cache holds.
+    libraries = cryptography.__version__, version("jsonschema-rs"), pydantic.VERSION, yaml.__version__
+    sources = sorted(_source_files(str(Path(registry_compiler.__file__).parent)))
+    return repr([registry_compiler.__version__, sys.version, libraries, sources])
+
+
+def _source_files(folder: str) -> Iterator[tuple[str, int, int]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py"):
+                yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield from _source_files(entry.path)
 
 
 class Cache:
-    """With no folder, nothing is stored or found."""
+    """Values are of Python's built-in types. With no folder, nothing is stored or found."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._salt = hashlib.sha256(_compiler().encode()).hexdigest() if folder else ""
 
     def get(self, *key: object) -> Any:
-        with suppress(CacheMissError), self.parts(*key) as part:
-            return part("value")
+        if self.folder is not None:
+            with suppress(OSError):
+                stored = memoryview((self.folder / self._name(key)).read_bytes())
+                data = stored[_CHECKSUM_BYTES:]
+                if data and stored[:_CHECKSUM_BYTES] == _checksum(data):
+                    return marshal.loads(data)
         return None
 
     def put(self, value: Any, *key: object) -> None:
-        self.put_parts({"value": value}, *key)
-
-    @contextmanager
-    def parts(self, *key: object) -> Iterator[Callable[[str], Any]]:
-        """A function that reads one named part of a value without the others. Raises CacheMissError."""
-        if self.folder is None:
-            raise CacheMissError
-        with _missing_if_damaged():
-            archive = zipfile.ZipFile(self.folder / self._name(key))
-
-        def part(name: str) -> Any:
-            with _missing_if_damaged():
-                return json.loads(archive.read(name))
-
-        with archive:
-            yield part
-
-    def put_parts(self, parts: Mapping[str, Any], *key: object) -> None:
         if self.folder is None:
             return
-        stored = io.BytesIO()
-        with zipfile.ZipFile(stored, "w") as archive:
-            for name, value in parts.items():
-                archive.writestr(name, json.dumps(value))
+        data = marshal.dumps(value)
         with suppress(OSError):
-            write_atomically({self.folder / self._name(key): stored.getvalue()}, durable=False)
+            write_atomically({self.folder / self._name(key): _checksum(data) + data}, durable=False)
             for path in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns)[KEPT:]:
                 path.unlink()
 
@@ -83,9 +73,5 @@ class Cache:
         return hashlib.sha256(repr((self._salt, key)).encode()).hexdigest()
 
 
-@contextmanager
-def _missing_if_damaged() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile) as error:
-        raise CacheMissError from error
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
