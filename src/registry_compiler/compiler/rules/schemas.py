@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from jsonschema_rs import meta
 from pydantic_core import to_json
 
 from registry_compiler.analysis.json_schema import SchemaError, along, compile_schema, fits, matcher, subschemas
@@ -51,6 +52,9 @@ def schema_problems(schema: Any) -> list[Finding]:
 
 
 def _problems(schema: Any, text: bytes) -> list[Finding]:
+    # Only references and patterns can be wrong in a way that the metaschema does not see, and it is ten times quicker.
+    if b'"$' not in text and b'"pattern' not in text and meta.is_valid(schema):
+        return []
     try:
         compile_schema(schema)
     except SchemaError as error:
