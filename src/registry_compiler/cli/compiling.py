@@ -1,6 +1,7 @@
 """What the commands that read the registry share."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -26,6 +27,8 @@ def open_workspace(registry: Path, *, use_cache: bool = True) -> "Workspace":
     nearly a third of a cold build.
     """
     gc.disable()
+    # Finding pydantic's plugins reads every installed package, and one that logs would be shown the files' contents.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from registry_compiler.compiler.build.workspace import Workspace
 
     kept: list[object] = []

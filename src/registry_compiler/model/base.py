@@ -56,7 +56,7 @@ def field_docs(model: type[BaseModel]) -> dict[str, str]:
     """Field → the docstring under it. pydantic can collect these, but would read the source on every import."""
     docs = {}
     for owner in reversed(model.__mro__):
-        if issubclass(owner, Model) and not owner.__pydantic_generic_metadata__["origin"]:
+        if issubclass(owner, Model):
             for node in ast.parse(inspect.getsource(owner)).body:
                 for field, doc in pairwise(ast.iter_child_nodes(node)):
                     if isinstance(field, ast.AnnAssign) and isinstance(doc, ast.Expr):

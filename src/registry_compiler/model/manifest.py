@@ -62,9 +62,11 @@ class OperationRow(Operation):
     """Descriptive data."""
 
 
-class ToolRow(ToolFields[OperationRow]):
+class ToolRow(ToolFields):
     """One major of a tool as it is served: a deprecated row already carries the newest row's guardrails."""
 
+    operations: list[OperationRow] = []  # type: ignore[assignment]  # No list of a frozen model is added to.
+    """The tool's contract."""
     id: Uuid
     """Fixed by registry, environment, name and major, unless it was adopted."""
     environment: str
@@ -91,6 +93,9 @@ class ToolRow(ToolFields[OperationRow]):
     @property
     def major(self) -> int:
         return int(self.version.partition(".")[0])
+
+    def operation(self, name: str) -> OperationRow | None:
+        return next((operation for operation in self.operations if operation.name == name), None)
 
     def state_at(self, now: datetime) -> State:
         return "disabled" if self.sunset_at is not None and now >= self.sunset_at else self.state

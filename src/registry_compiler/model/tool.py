@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from operator import not_
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -135,10 +135,7 @@ class Operation(Model):
     """For `cli`: arguments that follow `config.args`. `{name}` stands for that argument of the call."""
 
 
-Op = TypeVar("Op", bound=Operation)
-
-
-class ToolFields(Model, Generic[Op]):
+class ToolFields(Model):
     """The fields that a tool's file and its row in a manifest share."""
 
     technical_name: Name
@@ -163,7 +160,7 @@ class ToolFields(Model, Generic[Op]):
     """`deprecated` starts the migration window. `disabled` stops every major at once, until it is taken out."""
     state_reason: str | None = None
     """Why. Needed to go straight from `active` to `disabled`."""
-    operations: list[Op] = []
+    operations: list[Operation] = []
     """The tool's contract."""
     disabled_operations: SetOf[OperationName] = []
     """Operations switched off at once, in every major."""
@@ -204,13 +201,13 @@ class ToolFields(Model, Generic[Op]):
     def slug(self) -> str:
         return slug_of(self.technical_name)
 
-    def operation(self, name: str) -> Op | None:
+    def operation(self, name: str) -> Operation | None:
         return next((operation for operation in self.operations if operation.name == name), None)
 
-    def wire_name_of(self, operation: Op) -> str:
+    def wire_name_of(self, operation: Operation) -> str:
         return operation.wire_name or wire_name(self.technical_name, operation.name)
 
-    def exposure_of(self, operation: Op) -> list[Exposure] | None:
+    def exposure_of(self, operation: Operation) -> list[Exposure] | None:
         """None if neither the operation nor the tool states any."""
         return joint_exposure(self.exposure, operation.exposure)
 
@@ -263,7 +260,7 @@ class Adopted(Model):
     """Who created it."""
 
 
-class Tool(ToolFields[Operation]):
+class Tool(ToolFields):
     """A tool as its file defines it, in one environment."""
 
     owner: Text | None = optional()

@@ -19,13 +19,13 @@ _CONFIG_OF_RESULTS = ("max_result_bytes", "invalid_result")
 _NOT_ROUTING = ("parameters", "connection_per_caller")
 
 
-def rerouting_changes(old: ToolFields[Any], new: ToolFields[Any]) -> Iterator[Change]:
+def rerouting_changes(old: ToolFields, new: ToolFields) -> Iterator[Change]:
     """The changes after which a call reaches something else, or brings something else with it."""
     fields = [name for name in _WIRING if name not in _NOT_ROUTING]
     return (each for each in wiring_changes(old, new, fields) if each.access)
 
 
-def wiring_changes(old: ToolFields[Any], new: ToolFields[Any], fields: Iterable[str] = _WIRING) -> Iterator[Change]:
+def wiring_changes(old: ToolFields, new: ToolFields, fields: Iterable[str] = _WIRING) -> Iterator[Change]:
     for field in fields:
         before, after = getattr(old, field), getattr(new, field)
         if field == "config":

@@ -68,11 +68,19 @@ def read_folder(root: Path, unread: list[str] | None = None) -> Files:
         if entry.is_symlink():
             files[path] = None
         elif entry.is_file():
-            with open(entry.path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file costs a third more)
-                files[path] = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES + 1))
+            files[path] = _read(entry.path)
     if not files and (root / "registry").is_dir():
         raise RegistryError(f"{root} holds no registry files", f"did you mean --registry {root / 'registry'}?")
     return dict(sorted(files.items()))
+
+
+def _read(path: str) -> bytes:
+    """A file's bytes, up to one past the limit. With a file object, small files take a third longer."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return os.read(descriptor, min(os.fstat(descriptor).st_size, MAX_FILE_BYTES + 1))
+    finally:
+        os.close(descriptor)
 
 
 def _walk(folder: str, prefix: str, unread: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -125,7 +125,7 @@ def _read_secret_file(path: Path) -> str:
 class Target:
     """A tool's wiring as one binding uses it. Secrets are read when asked for, and remembered for redaction."""
 
-    tool: ToolFields[Any]
+    tool: ToolFields
     parameters: Mapping[str, str] = field(default_factory=dict)
     org: str = ""
     credential: CredentialFields | None = None

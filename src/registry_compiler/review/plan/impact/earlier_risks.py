@@ -7,7 +7,6 @@ or copied to another tool.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 from registry_compiler.compiler.ledger.history import ToolHistory
 from registry_compiler.model.guardrails import RISKS, Risk, higher_risk
@@ -23,7 +22,7 @@ class EarlierRisks:
     def __init__(self, before: ToolHistory, twins: Mapping[str, Sequence[Sender]]) -> None:
         self._before, self._twins = before, twins
 
-    def of(self, tool: ToolFields[Any], operation: Operation) -> Risk:
+    def of(self, tool: ToolFields, operation: Operation) -> Risk:
         """A request that is new to the tool has the highest risk of its name, its method and other tools' like it."""
         twins = {each.operation.name: each.tool.risk_of(each.operation) for each in self._twins.get(operation.name, ())}
         by_twins = _risk_among(twins, operation) if twins else RISKS[0]
@@ -35,7 +34,7 @@ class EarlierRisks:
         by_method = _WRITING_METHODS.get(_method(operation.http) if operation.http else "", RISKS[0])
         return max(by_name, by_method, by_twins, key=RISKS.index)
 
-    def names_of(self, tool: ToolFields[Any], operation: Operation) -> list[str]:
+    def names_of(self, tool: ToolFields, operation: Operation) -> list[str]:
         """The operations that made the same request."""
         return list(self._by_target.get(_target(tool, operation), ()))
 
@@ -62,7 +61,7 @@ def _method(http: HttpRequest) -> str:
     return next(named, http.method).strip().upper()
 
 
-def _target(tool: ToolFields[Any], operation: Operation) -> object:
+def _target(tool: ToolFields, operation: Operation) -> object:
     """What tells a tool which of its operations is meant."""
     if operation.http:
         return _method(operation.http), PATH_ARGUMENT.sub("{}", operation.http.path).strip("/")
