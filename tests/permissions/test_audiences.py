@@ -8,6 +8,7 @@ from registry_compiler.permissions import Permissions
 from registry_compiler.permissions.audiences import Audiences
 from registry_compiler.permissions.segments import segments
 from support.format2 import LABELS, UNLISTED, format2, grant_row
+from support.org_sets import includes
 
 ORGS = {"acme": {"plan": "pro"}, "globex": {"plan": "pro", "addons": ["export"]}, "initech": {"plan": "free"}}
 SELECTED = [{"plan": "pro"}, {"addons": "export"}, {"addons": "sso"}, ["acme"], ["umbrella"]]
@@ -66,4 +67,4 @@ def test_a_description_takes_in_the_chosen_segments_and_no_others():
         described = audiences.of(chosen)
         for each in everyone:
             name = each.example.name
-            assert described.includes(name, ORGS.get(name) or each.example.labels) == (each in chosen)
+            assert includes(described, name, ORGS.get(name) or each.example.labels) == (each in chosen)

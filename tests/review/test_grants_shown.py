@@ -13,6 +13,7 @@ from support import Repo, run
 from support.access_commands import access, on_manifest
 from support.customers import NO_EXPERT_FOR_PAYMENTS, NOW, grant, payments
 from support.markup import parsed, rows_of, words
+from support.org_sets import includes
 from support.random_grants import LABEL_SETS, LISTED, Answers, random_payload
 from support.random_grants import NOW as MOMENT
 from support.recorded_calls import calls_file, record
@@ -53,7 +54,7 @@ def test_access_says_what_the_runtime_gives(tmp_path, seed):
         listed = {each.operation.name for one in holders if org in one.orgs for each in one.permissions}
         assert listed == runtime.operations(org)
     for labels in LABEL_SETS:
-        selected = [one for one in holders if one.unlisted and one.unlisted.includes("newco", labels)]
+        selected = [one for one in holders if one.unlisted and includes(one.unlisted, "newco", labels)]
         given = runtime.operations("newco", labels)
         assert {each.operation.name for one in selected for each in one.permissions} == given
 

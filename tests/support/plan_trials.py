@@ -7,6 +7,7 @@ from itertools import islice, product
 
 from registry_compiler.review.plan.impact.compare import compare
 from support.oracle import AskedRuntime, changed_answers
+from support.org_sets import includes
 from support.random_registries import ADDONS, ENVIRONMENTS, ORGS, PLANS, edits
 
 STRANGER = "newco"
@@ -42,7 +43,7 @@ def trial(count, *, modern, seed=1):
                         (agent, each.operation, each.access)
                         for each in entries
                         for agent in each.agents or [None]
-                        if (org in each.orgs if labels is None else each.who.includes(org, labels))
+                        if (org in each.orgs if labels is None else includes(each.who, org, labels))
                     }
                     missed += [(environment, org, labels, each) for each in changed - its_own]
                     seen += [f"{access} for {kind}" for _, _, access in changed]

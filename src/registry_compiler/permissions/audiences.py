@@ -114,11 +114,6 @@ class OrgSet:
         found = [each.as_json() for each in self.selectors]
         return [each for index, each in enumerate(found) if each not in found[:index]]
 
-    def includes(self, name: str, labels: Labels) -> bool:
-        """Whether an organisation is among those described, if it has the values that are filled in."""
-        selectors = [each for named in self.named if name in named.names for each in named.selectors]
-        return any(each.matches(labels) for each in (*selectors, *(() if name in self.but_for else self.selectors)))
-
 
 def in_words(sets: Iterable[OrgSet], most: int = 20) -> str:
     """Several sets as one subject, such as those of each environment."""

@@ -1,6 +1,6 @@
 """The permissions that one manifest gives."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -78,11 +78,6 @@ class Permissions:
         given.sort(key=lambda terms: -(terms[RateLimit].limit or NO_LIMIT))
         return [self._permission(found, terms, major) for terms in given]
 
-    def find(self, org: OrgRef, tool: str, operation: str, major: int | None, now: datetime) -> Permission | Refusal:
-        """The first of `find_all`."""
-        found = self.find_all(org, tool, operation, major, now)
-        return found if isinstance(found, Refusal) else found[0]
-
     def in_force(self, org: OrgRef, slug: str, now: datetime) -> Iterator[Permission]:
         """What the organisation can call at `now` without naming a major. An operation may have several."""
         return (each for each in self._callable(org, slug, None, now) if each.terms.since <= now)
@@ -110,12 +105,6 @@ class Permissions:
         for major in (None, *self._live_majors.get(slug, ())):
             yield from ((major, permission) for permission in self._callable(org, slug, major, now))
 
-    def everything(self, now: datetime) -> Iterator[Permission]:
-        """The permissions of every listed organisation and every own binding, now or later."""
-        for org in dict.fromkeys([*self.rows.bindings, *sorted(self.rows.named)]):
-            for slug in self.slugs_of(org):
-                yield from self.of(org, slug, now)
-
     def slugs_of(self, org: OrgRef) -> list[str]:
         """The tools of which an organisation holds a binding or a grant, whether or not it can call them."""
         member = self.rows.member(_as_org(org))
@@ -124,22 +113,9 @@ class Permissions:
         slugs = dict.fromkeys([*self.rows.bindings.get(member.name, ()), *self.rows.grants])
         return [slug for slug in slugs if may_hold(self.rows, member, slug)]
 
-    def orgs_of(self, slug: str) -> list[str]:
-        """The organisations that hold a tool with no labels from a host. For many, `segments` is far quicker."""
-        names = sorted(self.rows.named) if slug in self.rows.grants else self._own_holders.get(slug, ())
-        members = (self.rows.member(Org(name)) for name in names)
-        return [each.name for each in members if isinstance(each, KnownOrg) and may_hold(self.rows, each, slug)]
-
     def own_holders(self, slug: str) -> list[str]:
         """The organisations that have a binding of their own for a tool."""
         return self._own_holders.get(slug, [])
-
-    def cohorts(self, slug: str, orgs: Iterable[str] | None = None) -> list[list[str]]:
-        """The organisations bound to a tool, in groups whose members share all their Terms."""
-        groups: dict[Likeness, list[str]] = {}
-        for org in self.orgs_of(slug) if orgs is None else orgs:
-            groups.setdefault(self.likeness(org, slug), []).append(org)
-        return list(groups.values())
 
     def likeness(self, org: OrgRef, slug: str) -> Likeness:
         """The access for calls that name no major, and for each major that is not disabled."""

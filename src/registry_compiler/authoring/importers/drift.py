@@ -20,6 +20,7 @@ from registry_compiler.compiler.source.parse import Parsed
 from registry_compiler.compiler.source.writer import dump
 from registry_compiler.model.change import Change
 from registry_compiler.model.diagnostics import Refused, RegistryError, did_you_mean, listing
+from registry_compiler.model.manifest import AccessRow
 from registry_compiler.model.tool import Tool, slug_of
 from registry_compiler.permissions import Org
 from registry_compiler.permissions.own_values import Incomplete, credential_for, parameters_for
@@ -116,9 +117,10 @@ def _server(workspace: Workspace, tool: Tool, environment: str, now: datetime) -
     if needs_credential or _unfilled(Server(tool)):
         state = RegistryState.of(workspace.snapshot, compile_leniently(workspace, now, [tool.slug]).ledgers)
         permissions = state.permissions(environment, tool.slug)
-        for org in permissions.orgs_of(tool.slug):
-            rows, row = permissions.rows, permissions.held(org, tool.slug)[0].row
-            if not isinstance(row, str) and not isinstance(member := rows.member(Org(org)), str):
+        rows = permissions.rows
+        for org in sorted(rows.named):
+            row = next((each.row for each in permissions.held(org, tool.slug)), None)
+            if isinstance(row, AccessRow) and not isinstance(member := rows.member(Org(org)), str):
                 with suppress(Incomplete, Unreadable):
                     credential = credential_for(rows, row, member) if needs_credential else None
                     return Server(tool, parameters_for(rows, row, member), org, credential)

@@ -81,7 +81,7 @@ def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[PlacedSubject]:
 
 def _tool_definition(definition: Definition[Tool], tree: CheckedTree) -> Iterator[PlacedSubject]:
     yield _own(AnyDefinition(definition, tree), definition.origin)
-    yield _own(ToolDefinition(definition, tree), definition.origin)
+    yield _own(ToolDefinition(definition), definition.origin)
     yield from (PlacedSubject(Tool, placed.value, placed.origin) for placed in definition.variants())
 
 

@@ -36,7 +36,6 @@ class ToolDefinition:
     """A tool as written, with its `environment` and `overrides`."""
 
     definition: Definition[Tool]
-    tree: CheckedTree
 
 
 @dataclass(slots=True)

@@ -81,7 +81,8 @@ class Contents:
 
     def __init__(self, manifest: Manifest, now: datetime) -> None:
         self.manifest, self.now = manifest, now
-        self._payload = manifest.model_dump(mode="json", exclude={"meta"}) | {"meta": manifest.meta}
+        self._payload = manifest.model_dump(mode="json", exclude={"meta"})
+        self._payload["meta"] = manifest.meta
         self.permissions = Permissions(self._payload, manifest.environment)
         self.orgs = self.permissions.rows.named
         self.labels = {org.name: org.labels for org in manifest.orgs}
