@@ -44,6 +44,8 @@ class Finding:
     spares_released: bool = False
     # The lists that the message cuts short, whole.
     in_full: str = ""
+    # Where it is not that of the check which found it.
+    rule: "Rule | None" = None
 
 
 @dataclass(frozen=True)

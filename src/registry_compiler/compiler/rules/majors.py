@@ -13,7 +13,7 @@ from registry_compiler.compiler.rules.subjects import (
     ToolWithMajors,
 )
 from registry_compiler.compiler.source.partly_valid import valid_field
-from registry_compiler.model.diagnostics import CHECKS, Finding, Rule, Severity, did_you_mean, listing, rule
+from registry_compiler.model.diagnostics import CHECKS, Finding, Severity, did_you_mean, listing, rule
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import SQL_KEYS
 
@@ -97,7 +97,8 @@ def sunset_too_late(subject: ToolInEnvironment) -> Iterator[Finding]:
             yield Finding(f"the tool was disabled for good on {newest.sunset_at:%Y-%m-%d}", ("sunset",), fix)
 
 
-def rewiring_findings(subject: ToolInEnvironment) -> Iterator[tuple[Rule, Finding]]:
+@tools.wrong_wiring.also
+def wiring_of_previous_majors(subject: ToolInEnvironment) -> Iterator[Finding]:
     """The findings of the rules marked `rewired`, on the wiring that `previous_versions` gives to live majors."""
     history = subject.history if subject.tool.previous_versions else None
     rewired_majors = [each for each in history.majors[:-1] if each.overlay and not each.retired] if history else []
@@ -106,7 +107,7 @@ def rewiring_findings(subject: ToolInEnvironment) -> Iterator[tuple[Rule, Findin
             own = list(check.find(major.tool))
             for finding in check.find(rewired(major)):
                 if finding not in own:
-                    yield check.rule, replace(finding, at=("previous_versions", str(major.major), *finding.at))
+                    yield replace(finding, rule=check.rule, at=("previous_versions", str(major.major), *finding.at))
 
 
 @rule("missing-state-reason", Severity.ERROR)

@@ -1,7 +1,6 @@
 """Running every rule on its subjects, and turning the findings into diagnostics."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -10,8 +9,6 @@ from typing import Any
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.gathering import PlacedSubject, registry_subjects, tool_subjects
 from registry_compiler.compiler.rules.holders import Holders, described
-from registry_compiler.compiler.rules.majors import rewiring_findings
-from registry_compiler.compiler.rules.subjects import ToolInEnvironment
 from registry_compiler.compiler.source.definition import Origin, Placed, PlacedFinding
 from registry_compiler.compiler.source.partly_valid import InvalidFieldError, valid_field
 from registry_compiler.compiler.source.redact import redacted
@@ -126,20 +123,15 @@ def _sparing_released(tree: CheckedTree, found: list[_Found]) -> list[_Found]:
     return found
 
 
-def _findings(subject: PlacedSubject) -> list[tuple[Rule, Finding]]:
-    found = []
+def _findings(subject: PlacedSubject) -> Iterator[tuple[Rule, Finding]]:
     for check in CHECKS[subject.kind]:
         # A fatal check ran when the file was loaded.
         if not check.fatal:
             try:
                 for finding in check.find(subject.value):
-                    found.append(((isinstance(finding, PlacedFinding) and finding.rule) or check.rule, finding))
+                    yield finding.rule or check.rule, finding
             except InvalidFieldError:
                 continue
-    if subject.kind is ToolInEnvironment:
-        with suppress(InvalidFieldError):
-            found += rewiring_findings(subject.value)
-    return found
 
 
 def _diagnostic(found: _Found, tree: CheckedTree) -> Diagnostic | None:

@@ -60,8 +60,6 @@ class Origin:
 @dataclass(frozen=True)
 class PlacedFinding(Finding):
     origin: Origin = field(kw_only=True)
-    rule: Rule | None = field(default=None, kw_only=True)
-    """Where it is not that of the check which found it."""
 
 
 @dataclass(frozen=True, eq=False)
