@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.policies import can_prove, dropped_policies
-from registry_compiler.compiler.rules.violations import agents_with
+from registry_compiler.compiler.rules.violations import agents_with, is_selected
 from registry_compiler.compiler.source.definition import Origin, Placed
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, listing, rule
 from registry_compiler.model.policy import AccessPolicy, Selector
@@ -52,8 +52,7 @@ def _callable(
         everyone = []
         yield from _all_unstated(tree, environment, slug)
     for segment in everyone:
-        org = permissions.rows.member(segment.example)
-        if isinstance(org, str) or not callers.selects_org(org.name, org.labels or {}):
+        if not is_selected(segment.example, callers, permissions):
             continue
         for each in permissions.of(segment.example, slug, tree.now):
             name, terms = each.operation.name, each.terms

@@ -95,19 +95,19 @@ def has_policy(tree: CheckedTree, policy: AccessPolicy) -> bool:
 
 
 def _findings(tree: CheckedTree, policies: list[Placed[AccessPolicy]], *, is_bases: bool) -> Iterator[Finding]:
-    origins = {id(each.value): each.origin for each in policies}
-    results = list(violations(tree, [each.as_model for each in policies]))
-    for policy, slug, cause in (each for each in results if isinstance(each, Unprovable)):
+    results = list(violations(tree, policies))
+    for placed, slug, cause in (each for each in results if isinstance(each, Unprovable)):
         if not _grants_exceed_limit(tree, slug):
+            policy = placed.as_model
             message, at = f"{policy.name} cannot be proved: {cause}", ("never" if policy.never else "always", "orgs")
-            yield origins[id(policy)].finding(message, at, cause.fix, rule=TOO_LARGE)
+            yield placed.origin.finding(message, at, cause.fix, rule=TOO_LARGE)
     found = [each for each in results if isinstance(each, Violation)]
     by_cause: dict[tuple[object, ...], tuple[Origin, Severity, list[Violation]]] = {}
     entries = cache(lambda slug, environment: by_key(tree.snapshot.entries(slug, environment)))
     for violation, severity in _with_severities(tree, found, is_bases=is_bases):
         for source, segment in _sources(tree, violation, entries(violation.slug, violation.environment)):
-            origin = source.source.origin if source else origins[id(violation.policy)]
-            key = id(violation.policy), violation.slug, origin.document.path, origin.at, severity
+            origin = source.source.origin if source else violation.placed.origin
+            key = violation.placed, violation.slug, origin.document.path, origin.at, severity
             by_cause.setdefault(key, (origin, severity, []))[2].append(replace(violation, segment=segment))
     for origin, severity, alike in by_cause.values():
         finding = _never(alike, tree, origin) if alike[0].policy.never else _always(alike, tree, origin)
@@ -143,10 +143,9 @@ def _dated(found: list[Violation], tree: CheckedTree, earlier: CheckedTree | Non
     """No violation of a policy that the earlier tree lacked is old."""
     if earlier is None:
         return found
-    policies = {id(each.policy): each.policy for each in found}
-    kept = {key for key, policy in policies.items() if has_policy(earlier, policy)}
-    new = [each for each in found if id(each.policy) not in kept]
-    return [*new, *dated([each for each in found if id(each.policy) in kept], tree, earlier)]
+    kept = {placed for placed in {each.placed for each in found} if has_policy(earlier, placed.as_model)}
+    new = [each for each in found if each.placed not in kept]
+    return [*new, *dated([each for each in found if each.placed in kept], tree, earlier)]
 
 
 def _sources(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.proofs import Proof, forbidden_call, is_possible, limits_of, may_match, question
-from registry_compiler.compiler.rules.violations import agents_with
+from registry_compiler.compiler.rules.violations import agents_with, is_selected
 from registry_compiler.model.policy import ForbiddenCalls
 from registry_compiler.permissions import Org, Permission
 from registry_compiler.permissions.audiences import Audiences
@@ -157,13 +157,8 @@ class _Side:
         return [slug for slug, its_own in by_slug.items() if any(agent in agents for agent, _ in its_own)]
 
     def breaches(self, everyone: Sequence[Segment], audiences: Audiences, slugs: Sequence[str]) -> Iterator[Breach]:
-        rows = self.tree.permissions(self.environment, slugs[0]).rows
-        members = ((each, rows.member(each.example)) for each in everyone)
-        selected = [
-            each
-            for each, org in members
-            if not isinstance(org, str) and self.never.selects_org(org.name, org.labels or {})
-        ]
+        permissions = self.tree.permissions(self.environment, slugs[0])
+        selected = [each for each in everyone if is_selected(each.example, self.never, permissions)]
         columns = [self._stand_ins(slug).of(selected) for slug in slugs]
         for segment, *stand_ins in zip(selected, *columns, strict=True):
             spans = frozenset[_Span]().union(*map(self._spans, slugs, stand_ins))

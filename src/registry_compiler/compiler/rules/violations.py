@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.proofs import Proof, fixed_values_fit, forbidden_call, limits_of, question
+from registry_compiler.compiler.source.definition import Placed
 from registry_compiler.model.agent import DEFAULT_AGENT
 from registry_compiler.model.labels import TEXT
-from registry_compiler.model.organisation import is_among
 from registry_compiler.model.policy import AccessPolicy, Callers, Calls, ForbiddenCalls, Selector
-from registry_compiler.permissions import ALWAYS, FOREVER, Org, Permission, placeholders
+from registry_compiler.permissions import ALWAYS, FOREVER, Org, Permission, Permissions, placeholders
 from registry_compiler.permissions.audiences import Audiences
 from registry_compiler.permissions.distinctions import Criterion
 from registry_compiler.permissions.own_values import lacking_label
@@ -21,14 +21,14 @@ from registry_compiler.permissions.segments import Segment, TooManyCombinations,
 from registry_compiler.permissions.terms.fixed_arguments import FixedArguments
 
 # The fields `operation`, `permission`, `proof` and `agent` of a Violation.
-_Breach = tuple[str, Permission | None, Proof | None, str | None]
+_Offence = tuple[str, Permission | None, Proof | None, str | None]
 
 
 @dataclass(frozen=True)
 class Violation:
     """One operation by which one segment breaks a policy."""
 
-    policy: AccessPolicy
+    placed: Placed[AccessPolicy]
     environment: str
     slug: str
     operation: str
@@ -43,6 +43,10 @@ class Violation:
     """None where calls are not told apart by agent."""
     is_old: bool = False
     """Whether the earlier tree, if one was given, has it too."""
+
+    @property
+    def policy(self) -> AccessPolicy:
+        return self.placed.as_model
 
     @property
     def since(self) -> datetime:
@@ -60,9 +64,15 @@ class Violation:
 class Unprovable(NamedTuple):
     """A policy for which there are too many kinds of organisation."""
 
-    policy: AccessPolicy
+    placed: Placed[AccessPolicy]
     slug: str
     cause: TooManyCombinations
+
+
+def is_selected(org: Org, selector: Callers, permissions: Permissions) -> bool:
+    """Whether a policy is about an organisation. None is about one that a runtime would refuse."""
+    member = permissions.rows.member(org)
+    return not isinstance(member, str) and selector.selects_org(member.name, member.labels or {})
 
 
 def agents_with(permission: Permission, selector: Callers, tree: CheckedTree) -> list[str | None]:
@@ -75,36 +85,36 @@ def agents_with(permission: Permission, selector: Callers, tree: CheckedTree) ->
     ]
 
 
-def violations(tree: CheckedTree, policies: Sequence[AccessPolicy]) -> Iterator[Violation | Unprovable]:
+def violations(tree: CheckedTree, policies: Sequence[Placed[AccessPolicy]]) -> Iterator[Violation | Unprovable]:
     """For policies without `together`, which are about one tool at a time."""
     for slug in sorted(tree.slugs) if policies else ():
-        about_tool = [each for each in policies if each.selector.selects_tool(slug)]
+        about_tool = [each for each in policies if each.as_model.selector.selects_tool(slug)]
         for environment in tree.environments if about_tool and tree.is_sound(slug) else ():
-            here = [each for each in about_tool if each.selector.selects_environment(environment)]
+            here = [each for each in about_tool if each.as_model.selector.selects_environment(environment)]
             # History is read only for a tool that a policy could be broken by.
-            if here := [each for each in here if each.always or tree.snapshot.entries(slug, environment)]:
+            if here := [each for each in here if each.as_model.always or tree.snapshot.entries(slug, environment)]:
                 yield from _proved([_ToolUnderPolicies(tree, environment, slug)], here)
 
 
 def dated(found: Sequence[Violation], tree: CheckedTree, earlier: CheckedTree) -> Iterator[Violation]:
     """The same violations, in segments that both trees treat alike, with `is_old` set."""
-    by_case: dict[tuple[str, str, int], list[Violation]] = {}
+    by_case: dict[tuple[str, str, Placed[AccessPolicy]], list[Violation]] = {}
     for each in found:
-        by_case.setdefault((each.environment, each.slug, id(each.policy)), []).append(each)
-    for (environment, slug, _), alike in by_case.items():
+        by_case.setdefault((each.environment, each.slug, each.placed), []).append(each)
+    for (environment, slug, placed), alike in by_case.items():
         if slug in earlier.slugs and environment in earlier.environments and earlier.is_sound(slug):
             sides = [_ToolUnderPolicies(each, environment, slug) for each in (earlier, tree)]
-            yield from [each for each in _proved(sides, [alike[0].policy]) if isinstance(each, Violation)] or alike
+            yield from [each for each in _proved(sides, [placed]) if isinstance(each, Violation)] or alike
         else:
             yield from alike
 
 
 def _proved(
-    sides: Sequence["_ToolUnderPolicies"], policies: Sequence[AccessPolicy]
+    sides: Sequence["_ToolUnderPolicies"], policies: Sequence[Placed[AccessPolicy]]
 ) -> Iterator[Violation | Unprovable]:
     """The violations on the last side. Policies share their segments, unless together they make too many."""
     *earlier, last = sides
-    criteria = [each for policy in policies for each in _criteria(policy, sides)]
+    criteria = [each for policy in policies for each in _criteria(policy.as_model, sides)]
     try:
         everyone = segments([side.permissions for side in sides], last.slug, criteria)
     except TooManyCombinations as error:
@@ -137,8 +147,11 @@ class _ToolUnderPolicies:
         self.directory = self.permissions.rows.orgs
         self._callable: dict[Segment, list[Permission]] = {}
 
-    def violations(self, policy: AccessPolicy, segment: Segment, audiences: Audiences) -> Iterator[Violation]:
-        if not self._selects(policy, segment.example):
+    def violations(self, placed: Placed[AccessPolicy], segment: Segment, audiences: Audiences) -> Iterator[Violation]:
+        policy = placed.as_model
+        if not is_selected(segment.example, policy.selector, self.permissions):
+            return
+        if policy.always and not self._can_be_promised(segment.example):
             return
         if segment not in self._callable:
             self._callable[segment] = list(self.permissions.of(segment.example, self.slug, self.tree.now))
@@ -146,23 +159,17 @@ class _ToolUnderPolicies:
         found = self._forbidden(policy.never, permissions) if policy.never else self._gaps(policy.selector, permissions)
         for operation, permission, proof, agent in found:
             yield Violation(
-                policy, self.environment, self.slug, operation, segment, audiences, permission, proof, agent
+                placed, self.environment, self.slug, operation, segment, audiences, permission, proof, agent
             )
 
-    def _selects(self, policy: AccessPolicy, org: Org) -> bool:
-        member = self.permissions.rows.member(org)
-        if isinstance(member, str):
+    def _can_be_promised(self, org: Org) -> bool:
+        """An `always` is not about one that does not exist, or whose host leaves out a text that is filled in."""
+        if org.name in self.directory.listed:
+            return True
+        if not (self.directory.takes_unlisted or org.name in self.tree.orgs_known_by_their_files):
             return False
-        if policy.always and org.name not in self.directory.listed:
-            exists = self.directory.takes_unlisted or org.name in self.tree.orgs_known_by_their_files
-            reaches = self.permissions.access(org, self.slug).reaches
-            if (
-                not exists
-                or any(each.lacking in self._lacks_of_text for each in reaches)
-                or self._lacks_fixed_text(org)
-            ):
-                return False
-        return is_among(policy.selector.orgs, policy.selector.excepted, org.name, member.labels or {})
+        reaches = self.permissions.access(org, self.slug).reaches
+        return not (any(each.lacking in self._lacks_of_text for each in reaches) or self._lacks_fixed_text(org))
 
     def _lacks_fixed_text(self, org: Org) -> bool:
         """Whether a text that its host gives is missing or of the wrong form for a fixed argument."""
@@ -179,13 +186,13 @@ class _ToolUnderPolicies:
         keys = (key for key, each in self.directory.declared.items() if each == TEXT and self.directory.takes_unlisted)
         return {str(lacking_label(placeholders.LABEL + key)) for key in keys}
 
-    def _forbidden(self, never: ForbiddenCalls, permissions: list[Permission]) -> Iterator[_Breach]:
+    def _forbidden(self, never: ForbiddenCalls, permissions: list[Permission]) -> Iterator[_Offence]:
         """A call needs to pass only one permission, so each is judged by itself."""
         for permission in permissions:
             if (agents := agents_with(permission, never, self.tree)) and (proof := forbidden_call(never, permission)):
                 yield from ((permission.operation.name, permission, proof, agent) for agent in agents)
 
-    def _gaps(self, always: Selector, permissions: list[Permission]) -> Iterator[_Breach]:
+    def _gaps(self, always: Selector, permissions: list[Permission]) -> Iterator[_Offence]:
         """Each agent that the policy names must have the operation. If it names none, any one will do."""
         by_operation: dict[tuple[str, str | None], list[Permission]] = defaultdict(list)
         for permission in permissions:
