@@ -35,7 +35,7 @@ def mismatches(
     is_judged: Callable[[Segment], bool] = lambda segment: True,
 ) -> list[PermissionChange]:
     """How `result` differs from `asked` for callers, now or later, whichever major they name. Gravest first."""
-    found, agents = list[PermissionChange](), AgentSides.of(asked, result)
+    found, agents = list[PermissionChange](), AgentSides(asked.toolsets, result.toolsets)
     for slug in sorted(slugs):
         for environment in result.settings.environments:
             released = history_in(asked.ledgers, environment, slug)

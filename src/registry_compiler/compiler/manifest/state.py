@@ -15,6 +15,7 @@ from registry_compiler.model.manifest import FORMAT_VERSION
 from registry_compiler.model.policy import AccessPolicy
 from registry_compiler.model.settings import Settings
 from registry_compiler.permissions import Permissions
+from registry_compiler.permissions.agents import Agents
 from registry_compiler.permissions.orgs import OrgDirectory
 
 # Organisation → its credentials, in every environment.
@@ -68,6 +69,11 @@ class RegistryState:
             | ({"meta": {"description": agent.description}} if agent.description else {})
             for name, agent in sorted(by_name.items())
         ]
+
+    @cached_property
+    def toolsets(self) -> Agents:
+        """What each agent has, as a runtime would read it."""
+        return Agents({str(row["name"]): row for row in self.agent_rows})
 
     def _credential_rows(self, org: str, environment: str) -> list[dict[str, object]]:
         held = sorted(self.credentials[org], key=lambda each: (each.id or "", each.integrationType))

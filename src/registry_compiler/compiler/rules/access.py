@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
-from registry_compiler.compiler.rules.safeguards import limited_arguments
+from registry_compiler.compiler.rules.safeguards import limited_arguments, limits_on
 from registry_compiler.compiler.rules.subjects import Holding
 from registry_compiler.compiler.source.entries import Entry
 from registry_compiler.model.base import short_time
@@ -125,11 +125,10 @@ def limit_undone(holding: Holding) -> Iterator[Finding]:
     inherited = extended.as_model.constraints.arguments or {} if extended else conditions
     for name in holding.operations() if conditions != inherited else ():
         key = entry_for(conditions, name) or name
-        own, before = conditions.get(key, {}), inherited.get(entry_for(inherited, name) or name, {})
+        own, before = limits_on(conditions, name), limits_on(inherited, name)
         added = {each for each in limited_arguments(conditions, name) if own[each] != before.get(each)}
         for other in filter(holding.overlapping.__contains__, _other_grants(holding, name)):
-            theirs = other.source.as_model.constraints.arguments or {}
-            limits = theirs.get(entry_for(theirs, name) or name, {})
+            limits = limits_on(other.source.as_model.constraints.arguments or {}, name)
             if free := sorted(each for each in added if limits.get(each) in (None, before.get(each))):
                 message = f"the grant at {other.source.origin.place()} gives {name} without this limit on {free[0]}"
                 at, fix = (

@@ -12,6 +12,7 @@ from registry_compiler.compiler.manifest.halted_requests import NOTHING_HALTED, 
 from registry_compiler.compiler.manifest.state import RegistryState, permissions_of
 from registry_compiler.compiler.source.snapshot import Snapshot
 from registry_compiler.model.diagnostics import did_you_mean
+from registry_compiler.model.labels import values_of
 from registry_compiler.model.tool import Operation, Tool
 from registry_compiler.permissions import Permissions
 from registry_compiler.permissions.agents import Agents
@@ -67,9 +68,9 @@ class CheckedTree:
         """The tree without its ledgers, for the directory of organisations that all its permissions share."""
         return RegistryState.of(self.snapshot, {})
 
-    @cached_property
+    @property
     def agents(self) -> Agents:
-        return Agents({str(row["name"]): row for row in self.state.agent_rows})
+        return self.state.toolsets
 
     @cached_property
     def knows_every_agent(self) -> bool:
@@ -145,6 +146,15 @@ class CheckedTree:
     @property
     def _step(self) -> Step:
         return Step(self.now, self.snapshot.settings.deprecation_window_days, None, "")
+
+    @cached_property
+    def label_values(self) -> dict[str, set[str]]:
+        """Each label that some listed organisation has → the values that they have."""
+        values: dict[str, set[str]] = {}
+        for labels in self.snapshot.organisations.labels.values():
+            for key in labels:
+                values.setdefault(key, set()).update(values_of(labels, key))
+        return values
 
     @cached_property
     def listed_by_folded_name(self) -> dict[str, str]:

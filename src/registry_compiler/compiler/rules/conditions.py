@@ -21,7 +21,8 @@ _KEYWORDS = with_role("lower bound", "upper bound", "rule", "combinator", "defin
 ) - {"additionalItems", "dependencies"}
 
 
-def _schemas(binding: Binding) -> Iterator[tuple[KeyPath, Any]]:
+def condition_schemas(binding: Binding) -> Iterator[tuple[KeyPath, Any]]:
+    """The schema of each argument that a binding limits or waives the expert for, with its key path."""
     for at, _, arguments in conditions_of(binding):
         yield from (((*at, name), schema) for name, schema in arguments.items())
 
@@ -29,7 +30,7 @@ def _schemas(binding: Binding) -> Iterator[tuple[KeyPath, Any]]:
 @rule("invalid-condition", Severity.ERROR, fatal=True)
 def invalid_condition(binding: Binding) -> Iterator[Finding]:
     """A condition is JSON Schema 2020-12, in keywords that limit something. A misspelt one would limit nothing."""
-    for at, schema in _schemas(binding):
+    for at, schema in condition_schemas(binding):
         if findings := _condition_findings(schema, at):
             yield from forgotten_quotes(schema, at) or findings
 
@@ -50,7 +51,7 @@ def forgotten_quotes(schema: Any, at: KeyPath) -> list[Finding]:
 @rule("unquoted-placeholder", Severity.WARNING)
 def unquoted_placeholder(binding: Binding) -> Iterator[Finding]:
     """The condition compares the argument with a map, and not with the organisation's name or label."""
-    for at, schema in _schemas(binding):
+    for at, schema in condition_schemas(binding):
         findings = forgotten_quotes(schema, at)
         # Where the mistake makes the condition invalid or unsatisfiable, that error names the cause.
         if findings and not _condition_findings(schema, at):
@@ -64,14 +65,14 @@ def unquoted_in_policy(policy: AccessPolicy) -> Iterator[Finding]:
             yield from forgotten_quotes(schema, at)
 
 
-def _invalid_policy_arguments(policy: AccessPolicy) -> Iterator[Finding]:
+def invalid_policy_arguments(policy: AccessPolicy) -> Iterator[Finding]:
     for at, schema in policy.argument_limits:
         if findings := _condition_findings(schema, at):
             yield from forgotten_quotes(schema, at) or findings
         yield from grants.unknown_beside_caller(schema, at)
 
 
-invalid_policy_arguments = invalid_condition.also(_invalid_policy_arguments, fatal=True)
+invalid_condition.also(invalid_policy_arguments, fatal=True)
 
 
 def _schema_findings(schema: Any, at: KeyPath) -> list[Finding]:
@@ -108,7 +109,7 @@ def unknown_placeholder(binding: Binding) -> Iterator[Finding]:
 @tools.secret_in_file.also
 def secret_in_condition(binding: Binding) -> Iterator[Finding]:
     """A refusal quotes the condition to the model."""
-    for at, schema in _schemas(binding):
+    for at, schema in condition_schemas(binding):
         yield from map(tools.secret_finding, secrets.find(schema, (), at))
 
 

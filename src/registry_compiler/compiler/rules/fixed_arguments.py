@@ -1,17 +1,15 @@
 """Rules for a tool's fixed arguments: that each operation has them, and that each value can be set."""
 
-import json
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from registry_compiler.analysis.input_schema import InputSchema
 from registry_compiler.analysis.json_schema import as_text
 from registry_compiler.analysis.keywords import METADATA
-from registry_compiler.analysis.solver import find_value
-from registry_compiler.compiler.rules import adapters, bindings, grants, incomplete, labels
+from registry_compiler.compiler.rules import adapters, grants, incomplete, labels
 from registry_compiler.compiler.rules.closed_arguments import closed_schema
 from registry_compiler.compiler.rules.holders import described
+from registry_compiler.compiler.rules.proofs import is_satisfiable
 from registry_compiler.compiler.rules.schemas import schema_problems
 from registry_compiler.compiler.rules.subjects import HeldEntry, Holding, ToolInEnvironment
 from registry_compiler.model.binding import ANY_OPERATION
@@ -60,18 +58,6 @@ def unknown_fixed_argument(tool: Tool) -> Iterator[Finding]:
                 yield Finding(f"{what} argument {name!r}", (FIELD, key, name), fix, on_key=True)
 
 
-@bindings.unknown_operation.also
-def unknown_fixed_operation(subject: ToolInEnvironment) -> Iterator[Finding]:
-    fixed = subject.tool.fixed_arguments or {}
-    today = {operation.name for operation in subject.tool.operations} if fixed else set()
-    for name in fixed:
-        if name in (ANY_OPERATION, *today) or subject.history is None:
-            continue
-        if name not in bindings.operations_ever(subject.histories_everywhere):
-            message = f"no major in any environment has an operation {name!r}"
-            yield Finding(message, (FIELD, name), did_you_mean(name, today, "delete it"), on_key=True)
-
-
 @grants.unknown_placeholder.also
 def unknown_fixed_placeholder(tool: Tool) -> Iterator[Finding]:
     return grants.unknown_beside_caller(tool.fixed_arguments, (FIELD,))
@@ -85,7 +71,7 @@ def unknown_fixed_label(subject: ToolInEnvironment) -> Iterator[Finding]:
     if snapshot.settings.labels:
         yield from labels.unfillable(used, snapshot.settings.labels)
     elif used and snapshot.settings_are_sound and snapshot.organisations.is_sound:
-        known = {key for each in snapshot.organisations.labels.values() for key in each}
+        known = subject.tree.label_values
         for at, name in used:
             if (key := nfc(name.removeprefix(placeholders.LABEL))) not in known:
                 fix = did_you_mean(key, known, "give organisations that label in orgs/")
@@ -124,7 +110,7 @@ def _problem(name: str, value: Any, closed: Any, schema: InputSchema) -> tuple[s
         return f"a server could take the argument {twins[0]!r} for {name!r}", "rename or delete one in input_schema"
     with_value = placeholders.any_fixed({name: value}, schema)
     is_plain_text = isinstance(value, str) and _takes_any_text(schema, name)
-    if is_plain_text or _is_satisfiable(as_text([closed, with_value])) or not _is_satisfiable(as_text([closed])):
+    if is_plain_text or is_satisfiable(closed, with_value) or not is_satisfiable(closed):
         return None
     return f"no valid call has this value for {name}", "correct the value or its type, or the input schema"
 
@@ -133,11 +119,6 @@ def _takes_any_text(schema: InputSchema, name: str) -> bool:
     """True of most fixed arguments, which then need no search."""
     keywords = {keyword for node in schema.schemas_at((name,)) for keyword in node}
     return "string" in schema.types_at((name,)) and keywords - METADATA <= {"type"}
-
-
-@lru_cache(maxsize=4096)
-def _is_satisfiable(schemas: str) -> bool:
-    return find_value(json.loads(schemas)) is not None
 
 
 @incomplete.org_incomplete.also
@@ -182,7 +163,6 @@ def _fits(terms: Terms, name: str, values: dict[str, str]) -> bool:
     if isinstance(written, str) and _takes_any_text(schema, name):
         return True
     own = placeholders.fill_entry({name: {"const": written}}, values, schema)[name]["const"]
-    for_own, for_any = (
-        as_text([terms.served.closed_schema, placeholders.any_fixed({name: each}, schema)]) for each in (own, written)
-    )
-    return _is_satisfiable(for_own) or not _is_satisfiable(for_any)
+    for_own, for_any = (placeholders.any_fixed({name: each}, schema) for each in (own, written))
+    closed = terms.served.closed_schema
+    return is_satisfiable(closed, for_own) or not is_satisfiable(closed, for_any)

@@ -14,7 +14,6 @@ from registry_compiler.compiler.source.definition import Definition, Origin
 from registry_compiler.compiler.source.partly_valid import valid_field
 from registry_compiler.compiler.source.reader import TOO_LARGE
 from registry_compiler.model.diagnostics import Check, Finding, KeyPath, Severity, did_you_mean, listing, rule
-from registry_compiler.model.labels import values_of
 from registry_compiler.model.organisation import Grant, Organisation
 from registry_compiler.permissions import placeholders
 from registry_compiler.permissions.orgs import folded
@@ -100,7 +99,7 @@ def grant_to_nobody(subject: GrantInRegistry) -> Iterator[Finding]:
         return
     fix = "check `to` and `except`" if listed else "list organisations in orgs/"
     for key, wanted in selector.items() if isinstance(selector, dict) else ():
-        values = sorted({value for labels in listed.values() for value in values_of(labels, key)})
+        values = sorted(subject.tree.label_values.get(key, ()))
         if values and set(values).isdisjoint(wanted):
             fix = did_you_mean(wanted[0], values, f"the values of {key} are {listing(values)}")
     yield Finding("this selects no organisation", ("to",), fix, is_symptom=True)

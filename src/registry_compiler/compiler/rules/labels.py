@@ -34,7 +34,7 @@ def unknown_label(subject: GrantInRegistry) -> Iterator[Finding]:
     if snapshot.settings.labels:
         yield from _undeclared(selector, snapshot.settings.labels, ("to",))
     elif snapshot.organisations.is_sound and not subject.selected:
-        known = {key for labels in snapshot.organisations.labels.values() for key in labels}
+        known = subject.tree.label_values
         for key in selector if snapshot.organisations.labels else ():
             if key not in known:
                 fix = did_you_mean(key, known, "" if known else "give organisations labels in orgs/")

@@ -13,6 +13,7 @@ from registry_compiler.compiler.rules.subjects import (
     ToolWithMajors,
 )
 from registry_compiler.compiler.source.partly_valid import valid_field
+from registry_compiler.model.binding import ANY_OPERATION
 from registry_compiler.model.diagnostics import CHECKS, Finding, Severity, did_you_mean, listing, rule
 from registry_compiler.model.tool import Tool
 from registry_compiler.model.wiring import SQL_KEYS
@@ -75,16 +76,21 @@ def binding_to_disabled(subject: BindingInHistory) -> Iterator[Finding]:
 
 
 @bindings.unknown_operation.also
-def unknown_disabled_operation(subject: ToolInEnvironment) -> Iterator[Finding]:
+def unknown_operation_in_tool(subject: ToolInEnvironment) -> Iterator[Finding]:
+    """A tool may still disable an operation, or fix its arguments, that only another major has."""
     tool = subject.tool
-    own = {operation.name for operation in tool.operations} if tool.disabled_operations else set()
-    if own.issuperset(tool.disabled_operations) or subject.history is None:
+    named = [("disabled_operations", name) for name in tool.disabled_operations]
+    named += [("fixed_arguments", name) for name in tool.fixed_arguments or () if name != ANY_OPERATION]
+    if all(tool.operation(name) for _, name in named) or subject.history is None:
         return
-    known = own | bindings.operations_ever(subject.histories_everywhere)
-    for name in tool.disabled_operations:
+    known = {each.name for each in tool.operations} | bindings.operations_ever(subject.histories_everywhere)
+    for field, name in named:
         if name not in known:
-            fix = did_you_mean(name, known, "delete it")
-            yield Finding(f"no major in any environment has an operation {name!r}", ("disabled_operations", name), fix)
+            message, fix = (
+                f"no major in any environment has an operation {name!r}",
+                did_you_mean(name, known, "delete it"),
+            )
+            yield Finding(message, (field, name), fix, on_key=field == "fixed_arguments")
 
 
 @tools.unused_sunset.also

@@ -14,7 +14,7 @@ from registry_compiler.compiler.rules.policies import has_policy
 from registry_compiler.compiler.source.definition import Placed
 from registry_compiler.model.agent import DEFAULT_AGENT
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, did_you_mean, listing, rule
-from registry_compiler.model.labels import TEXT, values_of
+from registry_compiler.model.labels import TEXT
 from registry_compiler.model.policy import AccessPolicy, ForbiddenCalls, Selector
 from registry_compiler.model.tool import Operation, Tool, slug_of
 from registry_compiler.permissions.placeholders import PLACEHOLDER
@@ -74,14 +74,6 @@ class _Names:
     def slugs(self) -> set[str]:
         return self.tree.snapshot.tool_slugs()
 
-    @cached_property
-    def label_values(self) -> dict[str, set[str]]:
-        values: dict[str, set[str]] = {}
-        for labels in self.tree.snapshot.organisations.labels.values():
-            for key in labels:
-                values.setdefault(key, set()).update(values_of(labels, key))
-        return values
-
     def has_only_lost_organisations(self, base: "_Names") -> bool:
         """Then no label was renamed, and one that nobody has any more went with its last customer."""
         now, then = (each.tree.snapshot.organisations.labels for each in (self, base))
@@ -135,17 +127,17 @@ class _Names:
 
     def _labels(self, wanted: dict[str, list[str]]) -> Iterator[_Unmatched]:
         """Declared keys and values are held against the declaration, whether or not anyone has them today."""
-        settings = self.tree.snapshot.settings
+        settings, held = self.tree.snapshot.settings, self.tree.label_values
         for key, values in wanted.items():
             if settings.unlisted_orgs or (settings.labels and settings.labels.get(key) != TEXT):
                 continue
-            if key not in self.label_values:
-                fix = did_you_mean(key, self.label_values, "give organisations that label in orgs/")
+            if key not in held:
+                fix = did_you_mean(key, held, "give organisations that label in orgs/")
                 yield _Unmatched(("orgs", key), f"no organisation has a label {key!r}", fix)
                 continue
             for value in values:
-                if value not in self.label_values[key]:
-                    fix = did_you_mean(value, self.label_values[key])
+                if value not in held[key]:
+                    fix = did_you_mean(value, held[key])
                     yield _Unmatched(("orgs", key, value), f"no organisation has {key}: {value}", fix)
 
     def _operations_and_arguments(self, selector: Selector) -> Iterator[_Unmatched]:

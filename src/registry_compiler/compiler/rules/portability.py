@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from registry_compiler.analysis.json_schema import SchemaError, compile_schema, dialect, matcher, subschemas
+from registry_compiler.compiler.rules.conditions import condition_schemas
 from registry_compiler.compiler.rules.portable_patterns import why_not_portable
 from registry_compiler.compiler.rules.schemas import schemas_of
 from registry_compiler.model.binding import Binding
@@ -33,11 +34,8 @@ def tool_not_portable(tool: Tool) -> Iterator[Finding]:
 @rule("condition-not-portable", Severity.WARNING)
 def condition_not_portable(binding: Binding) -> Iterator[Finding]:
     """A condition outside what the manifest's format asks of every runtime works only in the Python one."""
-    places = {("constraints", "arguments"): binding.constraints.arguments or {}, ("approval", "unless"): binding.unless}
-    for at, conditions in places.items():
-        for operation, arguments in conditions.items():
-            for name, schema in arguments.items():
-                yield from unportable_parts(schema, (*at, operation, name))
+    for at, schema in condition_schemas(binding):
+        yield from unportable_parts(schema, at)
 
 
 def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:

@@ -101,7 +101,12 @@ def question(never: Calls, permission: Permission, caller: str | None = None) ->
 def fixed_values_fit(terms: Terms) -> bool:
     """Whether some valid call has the values that are fixed for an organisation."""
     schemas = [terms.served.closed_schema, *terms[FixedArguments].schemas()]
-    return not terms[FixedArguments].impossible and _find(tuple(map(as_text, schemas))) is not None
+    return not terms[FixedArguments].impossible and is_satisfiable(*schemas)
+
+
+def is_satisfiable(*schemas: Any) -> bool:
+    """False only if it is proved that no call fits them all."""
+    return _find(tuple(map(as_text, schemas))) is not None
 
 
 def limits_of(never: Calls) -> dict[str, Any]:

@@ -31,8 +31,7 @@ class _Safeguards(NamedTuple):
         return cls(binding.constraints.arguments or {}, has_credential, where, is_overlap, budget)
 
     def budgeted(self, operation: str, declared: frozenset[str]) -> frozenset[str]:
-        entry = self.budget.get(operation, self.budget.get(ANY_OPERATION))
-        return declared.intersection(entry if isinstance(entry, dict) else ())
+        return declared.intersection(limits_on(self.budget, operation))
 
     def on(self, operation: str, declared: frozenset[str]) -> set[str]:
         """The names, as `lifts` takes them, of those that hold for an operation."""
@@ -51,10 +50,15 @@ class _Dropped(NamedTuple):
     """Whether it is a limit on the calls that need no expert."""
 
 
+def limits_on(by_operation: Mapping[str, Any], operation: str) -> Mapping[str, Any]:
+    """The entry of a condition or budget that applies to an operation. One outside `overrides` may not be valid."""
+    entry = by_operation.get(entry_for(by_operation, operation) or operation)
+    return entry if isinstance(entry, dict) else {}
+
+
 def limited_arguments(conditions: Mapping[str, Any], operation: str) -> set[str]:
     """`true` and `{}` ask only that an argument is given, which is no limit."""
-    entry = conditions.get(operation, conditions.get(ANY_OPERATION))
-    limits = entry.items() if isinstance(entry, dict) else ()
+    limits = limits_on(conditions, operation).items()
     return {name for name, each in limits if each is False or (isinstance(each, dict) and each.keys() - METADATA)}
 
 

@@ -7,7 +7,7 @@ from registry_compiler.compiler.rules.subjects import ToolDefinition, ToolInEnvi
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, listing, rule
 from registry_compiler.model.tool import Tool
 from registry_compiler.permissions import Org
-from registry_compiler.permissions.segments import TooManyCombinations, segments
+from registry_compiler.permissions.segments import TooManyCombinations
 
 
 @rule("stop-overridden", Severity.ERROR)
@@ -60,7 +60,7 @@ def _is_callable(subject: ToolInEnvironment, operation: str, org: str | None) ->
     slug = subject.tool.slug
     permissions = subject.tree.permissions(subject.environment, slug)
     try:
-        examples = [each.example for each in segments([permissions], slug)]
+        examples = [each.example for each in subject.tree.segments(subject.environment, slug)]
     except TooManyCombinations:
         return True
     if org is not None:

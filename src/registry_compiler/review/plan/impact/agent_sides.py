@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from registry_compiler.compiler.manifest.state import RegistryState
 from registry_compiler.model.agent import DEFAULT_AGENT
 from registry_compiler.permissions.agents import Agents
 
@@ -19,10 +18,6 @@ class AgentGroup(NamedTuple):
 class AgentSides(NamedTuple):
     old: Agents
     new: Agents
-
-    @classmethod
-    def of(cls, base: RegistryState, head: RegistryState) -> "AgentSides":
-        return cls(*(Agents({str(row["name"]): row for row in side.agent_rows}) for side in (base, head)))
 
     @property
     def names(self) -> list[str]:

@@ -50,7 +50,7 @@ def compare(base: RegistryState, head: RegistryState, now: datetime, *, released
 def _transitions(base: RegistryState, head: RegistryState, now: datetime, released: Ledgers) -> Iterator[Transition]:
     tables = (base.credentials, head.credentials), (base.labels, head.labels), (base.org_halts, head.org_halts)
     changed = frozenset(org for old, new in tables for org in old.keys() | new.keys() if old.get(org) != new.get(org))
-    agents, requests = AgentSides.of(base, head), KnownRequests(base.ledgers)
+    agents, requests = AgentSides(base.toolsets, head.toolsets), KnownRequests(base.ledgers)
     for slug in sorted(slugs_in(base.ledgers) | slugs_in(head.ledgers)):
         for environment in dict.fromkeys([*head.ledgers, *base.ledgers]):
             numbers = history_in(released, environment, slug)
