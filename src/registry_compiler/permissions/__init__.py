@@ -18,6 +18,7 @@ read it. Start at `Permissions` in `derive`. The steps, in order:
     audiences    some of those groups, described by selectors and names
 
 `conditions` judges a call's arguments, with the help of `places` and `unbound`.
+`segments` tells organisations apart by `distinctions`, `text_kinds` and `coincidences`.
 `endings` says what time alone will take away.
 """
 

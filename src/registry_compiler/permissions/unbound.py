@@ -18,7 +18,7 @@ TYPE_KEYWORDS = {kind: keywords - _IDLE for kind, keywords in LIMITS.items()}
 _LIMITS = frozenset().union(*TYPE_KEYWORDS.values())
 
 
-class _Grip(Enum):
+class _Coverage(Enum):
     """What a schema does to the values of one type, from the firmest to the loosest."""
 
     BOUND = 0
@@ -32,7 +32,7 @@ class _Grip(Enum):
 def unbound_types(condition: Any, schema: InputSchema, path: ValuePath) -> Iterator[tuple[ValuePath, str]]:
     """Each place at or below `path`, and type, that the operation accepts and `condition` leaves unbound."""
     for kind in sorted(schema.types_at(path)):
-        if _grip(condition, kind) is _Grip.UNBOUND:
+        if _coverage(condition, kind) is _Coverage.UNBOUND:
             yield path, kind
     for step, inner in _nested(condition):
         yield from unbound_types(inner, schema, (*path, step))
@@ -50,33 +50,37 @@ def _nested(condition: Any) -> Iterator[tuple[str | None, Any]]:
             yield from _nested(part)
 
 
-def _grip(condition: Any, kind: str) -> _Grip:
+def _coverage(condition: Any, kind: str) -> _Coverage:
     if not isinstance(condition, dict):
-        return _Grip.FREE if condition else _Grip.BOUND
-    grips = [_own_grip(condition, kind), *(_grip(part, kind) for part in condition.get("allOf", ()))]
+        return _Coverage.FREE if condition else _Coverage.BOUND
+    coverages = [_own_coverage(condition, kind), *(_coverage(part, kind) for part in condition.get("allOf", ()))]
     for keyword in UNIONS:
         if keyword in condition:
-            branches = [_grip(branch, kind) for branch in condition[keyword]]
-            grips.append(max(branches, key=lambda grip: grip.value))
+            branches = [_coverage(branch, kind) for branch in condition[keyword]]
+            coverages.append(max(branches, key=lambda coverage: coverage.value))
     if "not" in condition:
-        grips.append(_negated_grip(condition["not"], kind))
-    if _Grip.BOUND in grips:
-        return _Grip.BOUND
-    return _Grip.UNBOUND if _Grip.UNBOUND in grips and not _is_named_without_keywords(condition, kind) else _Grip.FREE
+        coverages.append(_negated_coverage(condition["not"], kind))
+    if _Coverage.BOUND in coverages:
+        return _Coverage.BOUND
+    return (
+        _Coverage.UNBOUND
+        if _Coverage.UNBOUND in coverages and not _is_named_without_keywords(condition, kind)
+        else _Coverage.FREE
+    )
 
 
-def _own_grip(condition: dict[str, Any], kind: str) -> _Grip:
+def _own_coverage(condition: dict[str, Any], kind: str) -> _Coverage:
     limits_kind = not condition.keys().isdisjoint({"const", "enum", "if", *TYPE_KEYWORDS.get(kind, ())})
     if limits_kind or kind not in own_types(condition):
-        return _Grip.BOUND
-    return _Grip.FREE if _LIMITS.isdisjoint(condition) else _Grip.UNBOUND
+        return _Coverage.BOUND
+    return _Coverage.FREE if _LIMITS.isdisjoint(condition) else _Coverage.UNBOUND
 
 
-def _negated_grip(negated: Any, kind: str) -> _Grip:
+def _negated_coverage(negated: Any, kind: str) -> _Coverage:
     """`not: {const: x}` refuses one string, and so passes every array, `[x]` too."""
     if not isinstance(negated, dict) or kind in own_types(negated):
-        return _Grip.BOUND
-    return _Grip.FREE if negated.keys() == {"type"} else _Grip.UNBOUND
+        return _Coverage.BOUND
+    return _Coverage.FREE if negated.keys() == {"type"} else _Coverage.UNBOUND
 
 
 def _is_named_without_keywords(condition: dict[str, Any], kind: str) -> bool:

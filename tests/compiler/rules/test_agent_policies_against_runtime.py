@@ -20,8 +20,8 @@ from registry_compiler.compiler.manifest.from_ledger import RowWriter
 from registry_compiler.compiler.manifest.state import RegistryState
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.fatal import load_file
-from registry_compiler.compiler.rules.fewest import fewest
 from registry_compiler.compiler.rules.run_rules import run_rules
+from registry_compiler.compiler.rules.smallest_cover import smallest_cover
 from registry_compiler.compiler.source.snapshot import Snapshot
 from registry_compiler.model.base import parse_time
 from support import binding, operation, tool
@@ -295,10 +295,10 @@ def test_a_policy_is_reported_exactly_when_the_runtime_breaks_it(tmp_path):
     assert len(seen) == 10, seen
 
 
-def test_the_fewest_is_as_small_as_trying_every_set_finds():
+def test_the_smallest_cover_is_as_small_as_trying_every_set_finds():
     for seed in range(200):
         chance = random.Random(seed)
         breaches = [[frozenset(chance.sample(range(8), chance.randint(1, 3))) for _ in range(3)] for _ in range(6)]
-        chosen = fewest(breaches)
+        chosen = smallest_cover(breaches)
         assert all(any(part <= chosen for part in parts) for parts in breaches)
         assert len(chosen) == smallest(breaches)

@@ -21,7 +21,7 @@ from registry_compiler.permissions.unbound import unbound_types
 
 
 @dataclass
-class _Application:
+class _AppliedCondition:
     """One entry of a condition on one operation."""
 
     at: KeyPath
@@ -41,18 +41,18 @@ class _Application:
         return self.filled(next(iter(self.holders)))
 
 
-def _applications(subject: HeldEntry) -> Iterable[_Application]:
+def _applied_conditions(subject: HeldEntry) -> Iterable[_AppliedCondition]:
     """Each operation that the binding serves under a condition."""
     binding = subject.holdings[0].binding
     places = {("constraints", "arguments"): binding.constraints.arguments or {}}
     places |= {("approval", "unless"): binding.unless} if binding.accessClass == "write" else {}
-    found: dict[tuple[KeyPath, ServedOperation], _Application] = {}
+    found: dict[tuple[KeyPath, ServedOperation], _AppliedCondition] = {}
     for holding in subject.holdings if any(places.values()) else ():
         for operation, served in holding.operations().items():
             for place, conditions in places.items():
                 key = entry_for(conditions, operation)
                 if key and conditions[key].keys() <= served.input_schema.declared:
-                    each = found.setdefault((place, served), _Application((*place, key), conditions[key], served))
+                    each = found.setdefault((place, served), _AppliedCondition((*place, key), conditions[key], served))
                     each.holders.setdefault(holding.reach.filling, []).append(holding.holders)
     return found.values()
 
@@ -61,7 +61,7 @@ def _applications(subject: HeldEntry) -> Iterable[_Application]:
 def unbound_condition(subject: HeldEntry) -> Iterator[Finding]:
     """A keyword limits one type of value and passes the others, as `maximum: 500` passes the string "900"."""
     told = set()
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         for name, schema in () if any(_bounds_of_text(applied)) else applied.arguments.items():
             unbound = list(unbound_types(schema, applied.served.input_schema, (name,)))
             if unbound and (applied.at, name) not in told:
@@ -81,7 +81,7 @@ def unbound_condition(subject: HeldEntry) -> Iterator[Finding]:
                 yield Finding(message, (*applied.at, name), fix, on_key=True)
 
 
-def _parts(applied: _Application) -> Iterator[tuple[ValuePath, KeyPath, Any]]:
+def _parts(applied: _AppliedCondition) -> Iterator[tuple[ValuePath, KeyPath, Any]]:
     """Each schema within an entry, with the path of the value that it limits. Deliveries are judged as written."""
     for name, schema in () if applied.served.is_inbound else applied.arguments.items():
         yield from parts_of(schema, (name,), (*applied.at, name))
@@ -89,11 +89,11 @@ def _parts(applied: _Application) -> Iterator[tuple[ValuePath, KeyPath, Any]]:
 
 @adapters.unknown_argument.also
 def unknown_property(subject: HeldEntry) -> Iterator[Finding]:
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         yield from _unknown_properties(applied)
 
 
-def _unknown_properties(applied: _Application) -> Iterator[Finding]:
+def _unknown_properties(applied: _AppliedCondition) -> Iterator[Finding]:
     unknown: list[ValuePath] = []
     for path, place, _ in _parts(applied):
         name, declared = path[-1], applied.served.input_schema.declared_at(path[:-1])
@@ -107,11 +107,11 @@ def _unknown_properties(applied: _Application) -> Iterator[Finding]:
 @rule("bare-boolean", Severity.ERROR)
 def bare_boolean(subject: HeldEntry) -> Iterator[Finding]:
     """In a condition, `true` allows any value and `false` means "left out". Neither compares a value."""
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         yield from _bare_booleans(applied)
 
 
-def _bare_booleans(applied: _Application) -> Iterator[Finding]:
+def _bare_booleans(applied: _AppliedCondition) -> Iterator[Finding]:
     for path, place, schema in _parts(applied):
         if not isinstance(schema, bool) or path[-1] is None:
             continue
@@ -129,11 +129,11 @@ def _bare_booleans(applied: _Application) -> Iterator[Finding]:
 
 @invalid_condition.also
 def placeholder_as_bound(subject: HeldEntry) -> Iterator[Finding]:
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         yield from _bounds_of_text(applied)
 
 
-def _bounds_of_text(applied: _Application) -> Iterator[Finding]:
+def _bounds_of_text(applied: _AppliedCondition) -> Iterator[Finding]:
     """A placeholder becomes a number only where the argument takes numbers and no strings."""
     for name, schema in applied.arguments.items():
         for at, node in subschemas(schema, (*applied.at, name)):
@@ -143,7 +143,7 @@ def _bounds_of_text(applied: _Application) -> Iterator[Finding]:
                     yield Finding(message, (*at, keyword), "declare the argument as an integer, or write a number")
 
 
-def _misread(applied: _Application) -> Iterator[Finding]:
+def _misread(applied: _AppliedCondition) -> Iterator[Finding]:
     """The mistakes that other rules report, and that may be why no call meets an entry."""
     yield from _unknown_properties(applied)
     yield from _bare_booleans(applied)
@@ -153,12 +153,12 @@ def _misread(applied: _Application) -> Iterator[Finding]:
 @rule("mistyped-value", Severity.ERROR)
 def mistyped_value(subject: HeldEntry) -> Iterator[Finding]:
     """A condition lists a value of a type that the argument never has, so listing it allows or denies nothing."""
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         if not forgotten_quotes(applied.arguments, applied.at):
             yield from (replace(each, is_symptom=True) for each in _mistyped(applied))
 
 
-def _mistyped(applied: _Application) -> Iterator[Finding]:
+def _mistyped(applied: _AppliedCondition) -> Iterator[Finding]:
     for path, place, schema in _parts(applied):
         values = listed_values(schema) if isinstance(schema, dict) else []
         types = applied.served.input_schema.types_at(path)
@@ -183,7 +183,7 @@ def _spelling(value: Any) -> str:
 @rule("unsatisfiable-condition", Severity.ERROR)
 def unsatisfiable_condition(subject: HeldEntry) -> Iterator[Finding]:
     """No call that the operation accepts meets the condition."""
-    for applied in _applications(subject):
+    for applied in _applied_conditions(subject):
         served, at = applied.served, applied.at
         if served.row.input_schema is False or not applied.written or any(_misread(applied)):
             continue

@@ -12,7 +12,7 @@ from registry_compiler.compiler.rules.checked_tree import CheckedTree
 from registry_compiler.compiler.rules.holders import by_key, entry_of, unlisted_in_words
 from registry_compiler.compiler.rules.proofs import Example
 from registry_compiler.compiler.rules.together import Breach, breaches
-from registry_compiler.compiler.rules.together_story import story
+from registry_compiler.compiler.rules.together_finding import together_finding
 from registry_compiler.compiler.rules.uniqueness import repeated_names
 from registry_compiler.compiler.rules.violations import Unprovable, Violation, dated, violations
 from registry_compiler.compiler.source.definition import Origin, Placed
@@ -86,7 +86,7 @@ def _findings_of_together(tree: CheckedTree, placed: Placed[AccessPolicy], *, is
         if not (each.is_old and is_bases):
             by_agent.setdefault((each.agent, each.is_old), []).append(each)
     for (_, is_old), alike in by_agent.items():
-        finding, severity = story(placed, tree, alike), Severity.WARNING if is_old else Severity.ERROR
+        finding, severity = together_finding(placed, tree, alike), Severity.WARNING if is_old else Severity.ERROR
         yield replace(finding, severity=severity, fix=_TWO_PULL_REQUESTS if is_bases else finding.fix)
 
 

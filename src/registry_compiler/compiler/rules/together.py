@@ -76,10 +76,14 @@ def breaches(
     never: ForbiddenCalls, tree: CheckedTree, environment: str, earlier: CheckedTree | None = None
 ) -> list[Breach]:
     """Every breach, by any organisation that could exist. Raises TooManyCombinations."""
-    side = _Side(never, tree, environment)
+    side = _TreeUnderPolicy(never, tree, environment)
     if not side.slugs:
         return []
-    sides = [_Side(never, earlier, environment), side] if earlier and environment in earlier.environments else [side]
+    sides = (
+        [_TreeUnderPolicy(never, earlier, environment), side]
+        if earlier and environment in earlier.environments
+        else [side]
+    )
     tools = {slug: [each.tree.permissions(environment, slug) for each in sides] for slug in side.slugs}
     everyone = joint_segments(tools, [Criterion(never.orgs, never.excepted), *side.criteria(side.slugs)])
     audiences = Audiences(everyone, tree.state.directory(environment).declared)
@@ -108,7 +112,7 @@ def matches_of(never: ForbiddenCalls, tree: CheckedTree, environment: str, slug:
     ]
 
 
-class _Side:
+class _TreeUnderPolicy:
     """One environment of one tree. Each step is dearer than the last, and is taken only for what that left in doubt."""
 
     def __init__(self, never: ForbiddenCalls, tree: CheckedTree, environment: str) -> None:

@@ -36,21 +36,23 @@ class BindingImpacts(NamedTuple):
 def binding_impacts(transition: Transition) -> BindingImpacts:
     if not (transition.changes_tool or transition.changed_grants or transition.changed_bindings):
         return BindingImpacts([], {})
-    judge = _Judge(transition)
-    entries = [entry for pair in judge.grants for entry in _entry(transition, pair, judge.grant(pair))]
+    effects = _EditEffects(transition)
+    entries = [entry for pair in effects.grants for entry in _entry(transition, pair, effects.grant(pair))]
     # Organisations whose edits are the same and do the same are judged once.
     judged: dict[object, list[list[Change]]] = {}
-    for org, pairs in judge.bindings.items():
+    for org, pairs in effects.bindings.items():
         cohorts = transition.cohorts_of.get(org, [])
         likeness = *cohorts, *((each.new_key.partition("/")[2], each.edits) for each in pairs)
         if likeness not in judged:
-            judged[likeness] = [judge.binding(org, pair, cohorts) for pair in pairs]
+            judged[likeness] = [effects.binding(org, pair, cohorts) for pair in pairs]
         for pair, changes in zip(pairs, judged[likeness], strict=True):
             entries += _entry(transition, pair, changes)
-    return BindingImpacts(entries, judge.heirs)
+    return BindingImpacts(entries, effects.heirs)
 
 
-class _Judge:
+class _EditEffects:
+    """Works out the changes in the entry of each grant and own binding of one tool."""
+
     def __init__(self, transition: Transition) -> None:
         self.transition = transition
         self.grants = list(grant_pairs(transition))

@@ -29,6 +29,10 @@ class Callables:
             if permission.terms.is_inbound or any(each.has(slug, permission.operation.name) for each in toolsets):
                 self._all.append(permission)
 
+    def by_default(self, operation: str) -> list[Permission]:
+        """The permissions of a call that names no major, earliest first."""
+        return self.timelines.get(operation, {}).get(None, [])
+
     def operations(
         self,
         *,

@@ -39,7 +39,7 @@ def _in_conditions(cohort: Cohort) -> Iterator[_Text]:
     """A tool list has a binding's conditions written into it, and a refusal quotes them."""
 
     def texts(side: Callables, name: str) -> set[str]:
-        permissions = side.timelines.get(name, {}).get(None, ())
+        permissions = side.by_default(name)
         stated = [[*each.terms[ArgumentCondition].values(), *each.terms[Approval].values()] for each in permissions]
         return {text for _, text in _places(stated, ()) if text}
 
@@ -55,7 +55,7 @@ def _served_pairs(transition: Transition, cohort: Cohort) -> Iterator[tuple[_Ser
     """
     majors = cohort.new.rows.tools.get(cohort.slug)
     for name in sorted(cohort.before.operations()):
-        old, new = ([*side.timelines.get(name, {}).get(None, ())] for side in (cohort.before, cohort.after))
+        old, new = cohort.before.by_default(name), cohort.after.by_default(name)
         if not old or old[0].terms.is_inbound:
             continue
         served = [(each.terms.tool, each.operation) for each in new]

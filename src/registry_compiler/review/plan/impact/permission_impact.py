@@ -94,17 +94,17 @@ def _with_safeguards_left_behind(
 
 
 def _in_same_tool(transition: Transition, cohort: Cohort, operation: str) -> Iterator[_Copy]:
-    new = cohort.after.timelines[operation].get(None, [])
+    new = cohort.after.by_default(operation)
     names = transition.earlier_risks.names_of(new[0].terms.tool, new[0].operation) if new else []
     if operation not in names:
-        yield [old for name in names if (old := cohort.before.timelines.get(name, {}).get(None))], new
+        yield [old for name in names if (old := cohort.before.by_default(name))], new
 
 
 def _elsewhere(transition: Transition, cohort: Cohort, operation: str) -> Iterator[_Copy]:
     """One for each kind of organisation in a cohort that the other tools tell apart."""
 
     def held(permissions: Permissions, agents: Agents, org: Org, slug: str, name: str) -> list[Permission]:
-        return Callables(permissions, agents, org, slug, transition.now).timelines.get(name, {}).get(None, [])
+        return Callables(permissions, agents, org, slug, transition.now).by_default(name)
 
     twins = transition.twins.get(operation, ())
     others = {tool.slug: transition.base.permissions(transition.environment, tool.slug) for tool, _ in twins}

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from registry_compiler.analysis.solver import Unproved
 from registry_compiler.compiler.rules import witnesses
 from registry_compiler.compiler.rules.checked_tree import CheckedTree
-from registry_compiler.compiler.rules.fewest import fewest
 from registry_compiler.compiler.rules.proofs import Example
+from registry_compiler.compiler.rules.smallest_cover import smallest_cover
 from registry_compiler.compiler.rules.together import Breach, Match, matches_of
 from registry_compiler.compiler.source.definition import Origin, Placed
 from registry_compiler.model.base import short_time
@@ -19,7 +19,7 @@ NAMED_OPERATIONS = 40
 _Operation = tuple[str, str]
 
 
-def story(placed: Placed[AccessPolicy], tree: CheckedTree, alike: Sequence[Breach]) -> Finding:
+def together_finding(placed: Placed[AccessPolicy], tree: CheckedTree, alike: Sequence[Breach]) -> Finding:
     """One finding for all the breaches by one agent."""
     policy, shown = placed.as_model, max(alike, key=lambda each: (_is_shown(each), each.at <= tree.now))
     matches = [_own_match(policy, tree, shown, each) for each in shown.matches]
@@ -91,7 +91,7 @@ def _least_change(alike: Sequence[Breach]) -> tuple[list[_Operation], list[_Oper
     combinations = dict.fromkeys(
         tuple(frozenset(match.operation for match in each.matches[index]) for index in order) for each in alike
     )
-    chosen, removed = fewest(combinations), set[_Operation]()
+    chosen, removed = smallest_cover(combinations), set[_Operation]()
     for parts in combinations:
         index, part = next(pair for pair in zip(order, parts, strict=True) if pair[1] <= chosen)
         removed |= set() if entries[index].approval else part

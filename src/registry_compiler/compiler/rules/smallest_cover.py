@@ -9,7 +9,7 @@ T = TypeVar("T")
 MAX_STEPS = 5000
 
 
-def fewest(combinations: Iterable[Sequence[frozenset[T]]]) -> frozenset[T]:
+def smallest_cover(combinations: Iterable[Sequence[frozenset[T]]]) -> frozenset[T]:
     """A smallest set that holds one whole part of each combination. Of equals, it is the one with earlier parts."""
     distinct = list(dict.fromkeys(map(tuple, combinations)))
     best = min((frozenset[T]().union(*same_part) for same_part in zip(*distinct, strict=True)), key=len)
