@@ -11,7 +11,7 @@ from registry_compiler.analysis.keywords import TEXT
 from registry_compiler.model.binding import ANY_OPERATION, Conditions
 from registry_compiler.model.diagnostics import listing, printable
 from registry_compiler.permissions.placeholders import BOUNDS, fill_entry
-from registry_compiler.permissions.places import Place, parts_of, place_of, presence, twin_fault
+from registry_compiler.permissions.places import Place, parts_of, place_of, presence, shared, twin_fault
 from registry_compiler.permissions.rows import ServedOperation
 from registry_compiler.permissions.unbound import unbound_types
 
@@ -97,7 +97,7 @@ class Condition:
 
     @cached_property
     def _place(self) -> Place:
-        return Place([{"properties": self.arguments}], self.declared)
+        return shared(Place([{"properties": self.arguments}], self.declared))
 
 
 def entry_for(conditions: Mapping[str, object], operation: str) -> str | None:

@@ -6,6 +6,7 @@ under `^/acme/`. A tool reads each of those as something that nobody judged, so 
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -43,13 +44,17 @@ class Place:
         def reached(*keywords: str) -> Place | None:
             return within(_under, keywords) if any(_under(node, keywords) for node in nodes) else None
 
-        self._named = [value for node, is_negated in found if not is_negated for value in listed_values(node)]
+        listed = (value for node, is_negated in found if not is_negated for value in listed_values(node))
+        self._named = [value for value in listed if not value or (isinstance(value, str) and has_parent_segment(value))]
+        """The values that would have a fault, had the condition not named them."""
         self._has_pattern = any("pattern" in node for node in nodes)
         names = dict.fromkeys(name for node in nodes for name in _named_properties(node))
         self._properties = {name: within(_of_property, name) for name in names}
         self._folded_names = frozenset(name.casefold() for name in names)
         patterns = dict.fromkeys(pattern for node in nodes for pattern in node.get("patternProperties", ()))
         self._by_pattern = {pattern: within(_of_pattern, pattern) for pattern in patterns}
+        self._order = (*names, *patterns)
+        """It decides which of two faults is told, and equal maps may differ in it."""
         self._other_properties = reached("additionalProperties", "unevaluatedProperties")
         self._keys = reached("propertyNames")
         self._reaches_others = bool(self._by_pattern or self._other_properties or self._keys)
@@ -60,6 +65,12 @@ class Place:
         length = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
         self._first_items = [within(_of_item, index) for index in range(length)]
         self._other_items = reached("items", "contains", "unevaluatedItems")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self._order)
 
     def fault(self, value: Any, name: str) -> str | None:
         """Why the value cannot meet the condition, whatever its keywords say. It quotes no value."""
@@ -133,6 +144,12 @@ class Place:
             **{keyword: place and place.schema() for keyword, place in others.items()},
         }
         return {keyword: part for keyword, part in parts.items() if part}
+
+
+@lru_cache(maxsize=256)
+def shared(place: Place) -> Place:
+    """One object for equal places, as those of a grant's organisations are, whatever labels they fill in."""
+    return place
 
 
 def twin_fault(key: str) -> str:

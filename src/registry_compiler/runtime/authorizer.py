@@ -22,15 +22,13 @@ from registry_compiler.permissions.judged_call import Adder, JudgedCall, nothing
 from registry_compiler.permissions.rows import ServedOperation
 from registry_compiler.permissions.terms.budget import Budget
 from registry_compiler.permissions.terms.term import Term
-from registry_compiler.runtime.decision import Decision, judging_of
+from registry_compiler.runtime.decision import ALLOWED, Decision, judging_of
 from registry_compiler.runtime.limiter import Limiter
 from registry_compiler.runtime.offer import Offer, offer_of
 from registry_compiler.runtime.projection.restore import Restorer
 from registry_compiler.runtime.trust import Signed, expiry
 from registry_compiler.runtime.wire_names import WireNames
 
-# Looking up a member of an enum would be a twentieth of a decision.
-_ALLOWED = Code.ALLOWED
 # For how many recent unlisted organisations the permissions are kept.
 REMEMBERED_UNLISTED = 10_000
 _ORDER = {code: position for position, code in enumerate(Code)}
@@ -148,7 +146,7 @@ class Authorizer:
         for term in prepared.checks_of_deliveries if delivery is True else prepared.checks:
             if (reason := term.judge(call)) is not None:
                 return _refused(prepared, call, term, reason)
-        return Decision(_ALLOWED, "the call is allowed", prepared.tool, prepared.permission, call)
+        return Decision(ALLOWED, "the call is allowed", prepared.tool, prepared.permission, call)
 
     def _find(
         self, org: Org, agent: Toolset, tool: str, operation: str, major: int | None, now: datetime
@@ -237,7 +235,7 @@ def _best(alternatives: list[_Prepared], given: JudgedCall) -> Decision:
                     refusals.append(_refused(prepared, call, term, reason))
                     break
             else:
-                return Decision(_ALLOWED, "the call is allowed", prepared.tool, prepared.permission, call)
+                return Decision(ALLOWED, "the call is allowed", prepared.tool, prepared.permission, call)
     return max(refusals, key=_progress)
 
 

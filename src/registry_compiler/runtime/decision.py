@@ -12,6 +12,9 @@ from registry_compiler.permissions.codes import Code
 from registry_compiler.permissions.judged_call import JudgedCall
 from registry_compiler.permissions.terms.term import Term
 
+# Looking up a member of an enum would be a twentieth of a decision.
+ALLOWED = Code.ALLOWED
+
 
 class Decision:
     """Whether a call may run and, if so, all that is needed to run it.
@@ -45,7 +48,7 @@ class Decision:
 
     @property
     def allowed(self) -> bool:
-        return self._code is Code.ALLOWED
+        return self._code is ALLOWED
 
     @property
     def code(self) -> Code:
