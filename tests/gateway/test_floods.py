@@ -12,7 +12,7 @@ import pytest
 
 from registry_compiler.gateway import confirmation, intake, mcp_server, sessions
 from support.gateways import HANDSHAKE, answering, bearer, over_http, rpc, said, token, until
-from support.publisher import binding_row
+from support.publisher import binding_row, op
 
 pytestmark = pytest.mark.anyio
 GLOBEX = {"org": "globex"}
@@ -133,6 +133,30 @@ async def test_an_answer_counts_as_an_open_request_until_it_is_read(site, api, m
         assert (await rpc(http, "tools/list")).status_code == 429
         assert len(await unread.aread()) > size
         assert (await rpc(http, "tools/list")).is_success
+
+
+async def test_unread_results_fill_a_share_past_which_a_read_is_dropped_and_a_write_waits(site, api):
+    size = 12 << 20
+    tool = site.tool(config={"max_result_bytes": 2 * size}, operations=[op(), op("cancel", "WRITE")])
+    site.publish([tool], [binding_row(), binding_row(org="globex"), binding_row(access="write", approval="none")])
+    large, small = (200, b"x" * size, {"Content-Type": "text/plain"}), (200, {}, {})
+    api.answers(large, large, small, large)
+    headers = bearer() | {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": HANDSHAKE}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": search()}
+
+    async def code(**claims):
+        return (await rpc(http, "tools/call", search(), **claims)).facts["code"]
+
+    async with site.http(stateless=True) as http:
+        async with http.stream("POST", "/mcp", json=message, headers=headers):
+            await until(lambda: api.requests and not site.pipeline.running)
+            assert [await code(), await code(), await code(**GLOBEX)] == ["RATE_LIMITED", "OK", "OK"]
+            write = asyncio.create_task(rpc(http, "tools/call", {"name": "orders_api__cancel"}))
+            await until(lambda: len(api.requests) == 5 and not site.pipeline.running)
+            assert not site.pipeline._runner._running.is_unused and not write.done()
+        assert len((await write).message["result"]["content"][0]["text"]) == size
+        await until(lambda: site.server._results.is_unused and site.pipeline._runner._running.is_unused)
+    assert site.codes() == ["OK", "RATE_LIMITED", "OK", "OK", "OK"]
 
 
 async def test_large_calls_wait_for_memory_and_hold_up_no_small_one(site, api, monkeypatch):

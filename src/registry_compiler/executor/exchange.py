@@ -8,6 +8,7 @@ from typing import Any
 from mcp.types import CallToolResult, TextContent
 
 from registry_compiler.executor.adapters.interface import Call, OnProgress, Target
+from registry_compiler.executor.adapters.runner import HoldResult
 from registry_compiler.executor.result import OK, STARTED, CallResult
 from registry_compiler.model.guardrails import writes
 from registry_compiler.model.labels import Labels
@@ -48,7 +49,7 @@ class Delivery:
 
 @dataclass
 class Exchange:
-    """The fields up to `on_progress` are the question. The pipeline fills in the rest."""
+    """The fields up to `hold_result` are the question. The pipeline fills in the rest."""
 
     caller: Caller
     tool: str
@@ -61,6 +62,7 @@ class Exchange:
     """The one approval request that the call may run under. With it, no new request is parked."""
     delivery: Delivery | None = None
     on_progress: OnProgress | None = None
+    hold_result: HoldResult | None = None
 
     decision: Decision | None = None
     sums: dict[str, Decimal] = field(default_factory=dict)

@@ -188,6 +188,8 @@ class Pipeline:
                 record = await self._admit(exchange)
             if exchange.call:
                 await self._run(running, record)
+            elif exchange.replayed is not None:
+                _hold_replayed(exchange)
             await self.recorder.finish(exchange, record)
             self._telemetry.report(exchange, record, span)
         for observe in self.observers:
@@ -219,7 +221,7 @@ class Pipeline:
         try:
             with running.scope:
                 if not running.scope.cancel_called:
-                    exchange.reply = await self._runner.run(call)
+                    exchange.reply = await self._runner.run(call, exchange.hold_result)
             if exchange.reply is None:
                 running.end_as_interrupted()
             else:
@@ -296,6 +298,16 @@ class Pipeline:
             except StoreError as error:
                 log.error("%s", printable(str(error)))
             await asyncio.sleep(PRUNE_SECONDS)
+
+
+def _hold_replayed(exchange: Exchange) -> None:
+    """The store keeps this result, so it can be dropped like that of a read."""
+    try:
+        if exchange.hold_result:
+            exchange.hold_result(exchange.answer(), ())
+    except CallError as error:
+        exchange.replayed = None
+        exchange.end(error.code, str(error), error.retry_after)
 
 
 def _log_failure(task: asyncio.Task[None]) -> None:

@@ -40,6 +40,7 @@ class Lease:
     end: Callable[[], object] | None
     state: _State = "released"
     _users: int = 0
+    kept: tuple["Lease", ...] = ()
 
     def __enter__(self) -> Self:
         self._users += 1
@@ -54,6 +55,13 @@ class Lease:
 
     def release(self) -> None:
         self.shares.move(self, "released")
+
+    def keep(self, *others: "Lease") -> None:
+        """Hold other leases too, until this one is released."""
+        for other in others:
+            with other:
+                if self.state != "released":
+                    self.kept += (other.__enter__(),)
 
 
 @dataclass
@@ -134,6 +142,10 @@ class Shares:
             del self._pool.parts[lease.holder.org]
         if busy < 0 and self._waiting:
             self._serve(list(self._waiting))
+        if lease.kept and state == "released":
+            kept, lease.kept = lease.kept, ()
+            for other in kept:
+                other.__exit__()
 
     def _take(self, holder: Holder, amount: int, end: Callable[[], object] | None) -> Lease | None:
         while crowded := self._crowded(holder, amount):

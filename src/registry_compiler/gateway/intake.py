@@ -25,7 +25,7 @@ BODY_SECONDS = 30
 # A body that takes less memory than this is covered by the request's own lease, and never waits behind large ones.
 SMALL_BYTES = 64 << 10
 # A body is copied as it is parsed, checked, recorded and sent on, and each of its values becomes an object.
-_COPIES, _BYTES_FOR_A_VALUE = 8, 100
+_COPIES, BYTES_FOR_A_VALUE = 8, 100
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SCOPE_KEY = "registry_compiler.received"
 
@@ -127,7 +127,7 @@ class Intake:
             body.clear()  # a refusal's traceback keeps it
 
     async def _memory_for(self, holder: Holder, body: bytes) -> Lease | None:
-        size = _COPIES * len(body) + _BYTES_FOR_A_VALUE * _count_values(body)
+        size = _COPIES * len(body) + BYTES_FOR_A_VALUE * _count_values(body)
         if size <= SMALL_BYTES:
             return None
         with anyio.move_on_after(BODY_SECONDS):
@@ -204,13 +204,16 @@ def _too_large(limit: int) -> NotTaken:
     return NotTaken(413, Code.INVALID_ARGUMENTS, f"the body is larger than {limit >> 20} MiB")
 
 
+def count_marks(text: bytes) -> int:
+    """How many characters of some JSON could each start a key or a value."""
+    return sum(map(text.count, (b",", b":", b"[", b"{")))
+
+
 def _count_values(body: bytes) -> int:
     """At least as many as the JSON holds, keys included, found without building them. Raises NotTaken."""
-
-    def marks(text: bytes) -> int:
-        return sum(map(text.count, (b",", b":", b"[", b"{")))
-
     # Leaving out the strings takes longer, and matters only where they are full of such marks.
-    if (count := marks(body)) > MAX_VALUES and (count := marks(_STRING.sub(b"", body, MAX_VALUES))) > MAX_VALUES:
+    if (count := count_marks(body)) > MAX_VALUES and (
+        count := count_marks(_STRING.sub(b"", body, MAX_VALUES))
+    ) > MAX_VALUES:
         raise NotTaken(413, Code.INVALID_ARGUMENTS, f"the body holds more than {MAX_VALUES:,} keys and values")
     return count

@@ -19,9 +19,10 @@ from registry_compiler.executor.pipeline import STORE_UNAVAILABLE, Pipeline
 from registry_compiler.executor.shares import Holder, Shares
 from registry_compiler.executor.store.database import StoreError
 from registry_compiler.gateway.confirmation import Confirmations
-from registry_compiler.gateway.intake import keeping_leases
+from registry_compiler.gateway.intake import keeping_leases, received_for
 from registry_compiler.gateway.inventory import Inventory
 from registry_compiler.gateway.list_changes import ListChanges
+from registry_compiler.gateway.result_memory import MAX_RESULTS_BYTES, ResultMemory
 from registry_compiler.gateway.tokens import caller_of
 from registry_compiler.gateway.tracing import callers_trace
 from registry_compiler.model.diagnostics import printable
@@ -58,6 +59,7 @@ class McpServer(Server[Any]):
         self.clients = Shares("sessions and subscriptions", MAX_CLIENTS)
         self.changes = ListChanges(pipeline.registry, caller_of, self.clients)
         self._listing = Shares("threads that list tools", LISTING_THREADS)
+        self._results = Shares("memory for results", MAX_RESULTS_BYTES)
         self._confirmations = Confirmations(pipeline)
         # The listed schemas that name headers, and None for the others, of the manifest that they came from.
         self._schemas: dict[tuple[str, str, str | None, str, datetime], Any] = {}
@@ -115,7 +117,9 @@ class McpServer(Server[Any]):
     async def _call(
         self, context: ServerRequestContext, params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
-        exchange = self._exchange(context, params)
+        exchange, received = self._exchange(context, params), received_for(context)
+        if memory := received and ResultMemory(self._results, received.request):
+            exchange.hold_result = memory.hold
         with keeping_leases(context), callers_trace(context):
             try:
                 if question := await self._confirmations.call(exchange, context, params):
@@ -123,6 +127,8 @@ class McpServer(Server[Any]):
             except StoreError as error:
                 log.error("%s", printable(str(error)))
                 await self.pipeline.refuse(exchange, STORE_UNAVAILABLE)
+            if memory:
+                await memory.wait_for_room()
         return _answer(exchange, context.protocol_version)
 
     def _exchange(self, context: ServerRequestContext, params: CallToolRequestParams) -> Exchange:

@@ -1,7 +1,7 @@
 """Runs an allowed call through its adapter: deadline, retries, result limit, output schema and redaction."""
 
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -17,11 +17,13 @@ from registry_compiler.executor.adapters.mcp_pool import McpPool
 from registry_compiler.executor.adapters.privacy import in_adapter
 from registry_compiler.executor.adapters.results import checked, reply_of_write
 from registry_compiler.executor.adapters.web import new_client
-from registry_compiler.executor.shares import Holder, Shares
+from registry_compiler.executor.shares import Holder, Lease, Shares
 from registry_compiler.model.tool import ToolType
 from registry_compiler.model.wiring import RetryPolicy
 
 Adapter = Callable[[Call], Awaitable[CallToolResult]]
+# Counts a result's memory, or raises CallError. A result that must not be dropped comes with the call's slots.
+HoldResult = Callable[[CallToolResult, Sequence[Lease]], None]
 
 MAX_RUNNING_CALLS = 512
 # Of one caller to one tool, so that a tool that hangs leaves room for the others.
@@ -56,7 +58,7 @@ class Runner:
         self._running = Shares("running calls", MAX_RUNNING_CALLS)
         self._of_tool: dict[tuple[str, str], Shares] = {}
 
-    async def run(self, call: Call) -> CallToolResult:
+    async def run(self, call: Call, hold: HoldResult | None = None) -> CallToolResult:
         """Raises CallError. Neither it nor the result holds a secret."""
         target, tool = call.target, call.target.tool
         if target.through_nango and tool.type != "http_api":
@@ -64,8 +66,11 @@ class Runner:
         try:
             with in_adapter(), anyio.move_on_after(tool.timeout_ms / 1000) as scope:
                 call.deadline = scope.deadline
-                async with self._slot(target):
-                    return checked(call, await self._attempts(call))
+                async with self._slot(target) as slots:
+                    result = checked(call, await self._attempts(call))
+                    if hold:
+                        hold(result, slots if call.is_write else ())
+                    return result
         except CallError as error:
             error.args = (target.secrets.redact(str(error)),)
             error.reply = reply_of_write(call, error)
@@ -77,14 +82,14 @@ class Runner:
         raise CallError(Fault.TIMEOUT, f"no answer within {tool.timeout_ms} ms{outcome}", sent=call.sent)
 
     @asynccontextmanager
-    async def _slot(self, target: Target) -> AsyncIterator[None]:
+    async def _slot(self, target: Target) -> AsyncIterator[Sequence[Lease]]:
         key, holder = (target.org, target.tool.technical_name), Holder(target.org, target.caller)
         if (of_tool := self._of_tool.get(key)) is None:
             # A caller reaches a third of a pool.
             of_tool = self._of_tool[key] = Shares("calls of one tool", 3 * MAX_CALLS_AT_ONCE)
         try:
-            with await of_tool.wait_for(holder), await self._running.wait_for(holder):
-                yield
+            with await of_tool.wait_for(holder) as first, await self._running.wait_for(holder) as second:
+                yield first, second
         finally:
             if of_tool.is_unused and self._of_tool.get(key) is of_tool:
                 del self._of_tool[key]
