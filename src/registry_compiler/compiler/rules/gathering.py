@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
 from registry_compiler.compiler.ledger.history import ToolHistory
 from registry_compiler.compiler.ledger.served import served
 from registry_compiler.compiler.rules.checked_tree import CheckedTree, Histories
 from registry_compiler.compiler.rules.holders import Holders, holders_of
+from registry_compiler.compiler.rules.schemas import schemas_of
 from registry_compiler.compiler.rules.subjects import (
     AnyDefinition,
     BindingDefinition,
@@ -20,6 +23,7 @@ from registry_compiler.compiler.rules.subjects import (
     ServedBinding,
     ToolDefinition,
     ToolInEnvironment,
+    ToolSchemas,
     ToolWithMajors,
 )
 from registry_compiler.compiler.source.definition import Definition, Origin, Placed
@@ -82,7 +86,10 @@ def tool_subjects(tree: CheckedTree, slug: str) -> Iterator[PlacedSubject]:
 def _tool_definition(definition: Definition[Tool], tree: CheckedTree) -> Iterator[PlacedSubject]:
     yield _own(AnyDefinition(definition, tree), definition.origin)
     yield _own(ToolDefinition(definition), definition.origin)
-    yield from (PlacedSubject(Tool, placed.value, placed.origin) for placed in definition.variants())
+    for placed in definition.variants():
+        yield PlacedSubject(Tool, placed.value, placed.origin)
+        schemas = dict(schemas_of(placed.as_model))
+        yield _own(ToolSchemas(placed.as_model, schemas, to_json(list(schemas.values()))), placed.origin)
 
 
 class _BindingSubjects:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from registry_compiler.analysis.keywords import BRANCHES
-from registry_compiler.compiler.rules.schemas import schemas_of
+from registry_compiler.compiler.rules.subjects import ToolSchemas
 from registry_compiler.model.diagnostics import Finding, Severity, printable, rule
 from registry_compiler.model.tool import WIRE_NAME_LIMIT, Tool
 from registry_compiler.runtime.projection.root import aliases_of
@@ -14,6 +14,7 @@ from registry_compiler.runtime.projection.targets import ANTHROPIC_NAME
 
 # One client allows 60 characters together with the server's name.
 ROOMY_NAME_LENGTH = 50
+_HEADER_MARK = b'"x-mcp-header"'
 _SHORTER = "give the operation a shorter wire_name"
 
 
@@ -51,7 +52,7 @@ def long_wire_name(tool: Tool) -> Iterator[Finding]:
 
 def header_mark_problem(schema: Any) -> str | None:
     """Why MCP does not allow an input schema's `x-mcp-header` keywords."""
-    if b'"x-mcp-header"' not in to_json(schema):
+    if _HEADER_MARK not in to_json(schema):
         return None
     # The SDK takes half a second to load.
     from mcp.shared.inbound import find_invalid_x_mcp_header
@@ -60,19 +61,19 @@ def header_mark_problem(schema: Any) -> str | None:
 
 
 @rule("invalid-mcp-header", Severity.WARNING)
-def invalid_mcp_header(tool: Tool) -> Iterator[Finding]:
+def invalid_mcp_header(schemas: ToolSchemas) -> Iterator[Finding]:
     """MCP clients hide a tool whose input schema has an `x-mcp-header` that the protocol does not allow."""
-    for index, operation in enumerate(tool.operations):
+    for index, operation in enumerate(schemas.tool.operations if _HEADER_MARK in schemas.json else ()):
         if problem := header_mark_problem(operation.input_schema):
             fix = "delete it, or give a string, integer or boolean property a header name of its own"
             yield Finding(printable(problem[:300]), ("operations", index, "input_schema"), fix, on_key=True)
 
 
 @rule("model-api-schema", Severity.WARNING)
-def model_api_schema(tool: Tool) -> Iterator[Finding]:
+def model_api_schema(schemas: ToolSchemas) -> Iterator[Finding]:
     """Model APIs take only a plain object as a schema's root, so a model is not shown every rule that stands there."""
-    for at, schema in schemas_of(tool):
-        if at[-1] == "output_schema" and tool.config.invalid_result == "warn":
+    for at, schema in schemas.by_place.items():
+        if at[-1] == "output_schema" and schemas.tool.config.invalid_result == "warn":
             continue  # No client is shown it.
         if not isinstance(schema, dict) or schema.get("type") != "object":
             who = "model APIs" if at[-1] == "input_schema" else "older MCP clients"

@@ -8,10 +8,9 @@ from pydantic_core import to_json
 from registry_compiler.analysis.json_schema import SchemaError, compile_schema, dialect, matcher, subschemas
 from registry_compiler.compiler.rules.conditions import condition_schemas
 from registry_compiler.compiler.rules.portable_patterns import why_not_portable
-from registry_compiler.compiler.rules.schemas import schemas_of
+from registry_compiler.compiler.rules.subjects import ToolSchemas
 from registry_compiler.model.binding import Binding
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, rule
-from registry_compiler.model.tool import Tool
 
 _MAX_EXACT_INTEGER = 2**53 - 1
 _OTHER_ENCODINGS = ("base64url", "base32", "base32hex", "base16")
@@ -22,12 +21,11 @@ _WORTH_A_LOOK = (b'"pattern', b'"contentEncoding"', b'"$schema"', b"0" * 16, b"0
 
 
 @rule("not-portable", Severity.WARNING)
-def tool_not_portable(tool: Tool) -> Iterator[Finding]:
+def tool_not_portable(schemas: ToolSchemas) -> Iterator[Finding]:
     """A pattern or schema outside what the manifest's format asks of every runtime works only in the Python one."""
-    schemas = dict(schemas_of(tool))
-    for at, schema in schemas.items() if _is_worth_a_look(list(schemas.values())) else ():
+    for at, schema in schemas.by_place.items() if _is_worth_a_look(schemas.json) else ():
         yield from unportable_parts(schema, at)
-    for name, parameter in tool.parameters.items():
+    for name, parameter in schemas.tool.parameters.items():
         yield from unportable_parts({"pattern": parameter.pattern}, ("parameters", name))
 
 
@@ -40,7 +38,7 @@ def condition_not_portable(binding: Binding) -> Iterator[Finding]:
 
 def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
     """A finding for each part of a schema that not every runtime has to judge as the Python one does."""
-    if not _is_worth_a_look(schema):
+    if not _is_worth_a_look(to_json(schema)):
         return
     for place, node in subschemas(schema, at):
         yield from _unportable_pattern(node.get("pattern"), (*place, "pattern"), schema)
@@ -59,8 +57,8 @@ def unportable_parts(schema: Any, at: KeyPath = ()) -> Iterator[Finding]:
                 yield Finding(message, (*place, keyword), "have callers pass it as a string")
 
 
-def _is_worth_a_look(schemas: Any) -> bool:
-    text = to_json(schemas).translate(_DIGITS_AS_ZERO)
+def _is_worth_a_look(json: bytes) -> bool:
+    text = json.translate(_DIGITS_AS_ZERO)
     return any(each in text for each in _WORTH_A_LOOK)
 
 

@@ -11,10 +11,13 @@ from pydantic_core import to_json
 
 from registry_compiler.analysis.json_schema import SchemaError, along, compile_schema, fits, matcher, subschemas
 from registry_compiler.analysis.keywords import TYPES, types_of
+from registry_compiler.compiler.rules.subjects import ToolSchemas
+from registry_compiler.compiler.source.partly_valid import valid_field
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
 from registry_compiler.model.tool import Tool
 
 _PATTERN_FIX = "correct it; patterns run in linear time, so they have no look-around and no back-references"
+_ESCAPED_CONTROL = re.compile(rb"\\(?:u00|b|f)")
 # Zero-width joiners and variation selectors are left out where they join emoji or letters outside ASCII.
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f"
@@ -24,7 +27,7 @@ _HIDDEN = re.compile(
 
 
 def schemas_of(tool: Tool) -> Iterator[tuple[KeyPath, Any]]:
-    for index, operation in enumerate(tool.operations):
+    for index, operation in enumerate(valid_field(tool, "operations") or ()):
         for side in ("input_schema", "output_schema"):
             # A field that failed validation is missing, and must not hide the other operations.
             if (schema := vars(operation).get(side)) is not None:
@@ -130,16 +133,16 @@ def invalid_pattern(tool: Tool) -> Iterator[Finding]:
 
 
 @rule("hidden-characters", Severity.WARNING)
-def hidden_characters(tool: Tool) -> Iterator[Finding]:
+def hidden_characters(schemas: ToolSchemas) -> Iterator[Finding]:
     """A model reads characters that a reviewer cannot see, or sees in another order."""
+    tool = schemas.tool
     texts: dict[KeyPath, Any] = {
         (name,): getattr(tool, name) for name in ("visible_name", "description", "state_reason")
     }
     texts |= {("operations", index, "description"): op.description for index, op in enumerate(tool.operations)}
-    texts |= dict(schemas_of(tool))
-    text = to_json(list(texts.values()))
-    if not text.isascii() or b"\\u00" in text or b"\x7f" in text or b"\\b" in text or b"\\f" in text:
-        for at, value in texts.items():
+    text = to_json(list(texts.values())) + schemas.json
+    if not text.isascii() or b"\x7f" in text or _ESCAPED_CONTROL.search(text):
+        for at, value in (texts | schemas.by_place).items():
             yield from _hidden(value, at)
 
 

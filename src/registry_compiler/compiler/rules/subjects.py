@@ -16,6 +16,7 @@ from registry_compiler.compiler.rules.holders import Holders
 from registry_compiler.compiler.source.definition import Definition, Placed
 from registry_compiler.compiler.source.entries import Entry
 from registry_compiler.model.binding import Binding
+from registry_compiler.model.diagnostics import KeyPath
 from registry_compiler.model.organisation import Grant
 from registry_compiler.model.tool import Tool
 from registry_compiler.permissions import FOREVER, Permission, Terms
@@ -36,6 +37,15 @@ class ToolDefinition:
     """A tool as written, with its `environment` and `overrides`."""
 
     definition: Definition[Tool]
+
+
+@dataclass(slots=True)
+class ToolSchemas:
+    """A tool with its operations' schemas. A look at their JSON spares a rule the walk of nearly all of them."""
+
+    tool: Tool
+    by_place: dict[KeyPath, Any]
+    json: bytes
 
 
 @dataclass(slots=True)

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import to_json
-
-from registry_compiler.compiler.rules.schemas import schemas_of
+from registry_compiler.compiler.rules.subjects import ToolSchemas
 from registry_compiler.compiler.source import secrets
 from registry_compiler.model.allowlist import is_loopback
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, closest, did_you_mean, rule
@@ -178,11 +176,9 @@ def unknown_parameter(tool: Tool) -> Iterator[Finding]:
 
 
 @rule("parameter-in-schema", Severity.WARNING)
-def parameter_in_schema(tool: Tool) -> Iterator[Finding]:
+def parameter_in_schema(schemas: ToolSchemas) -> Iterator[Finding]:
     """Parameters are filled in `endpoint` and `config` only. In a schema `{params.x}` is plain text."""
-    if b"{params." not in to_json([schema for _, schema in schemas_of(tool)]):
-        return
-    for place, schema in schemas_of(tool):
+    for place, schema in schemas.by_place.items() if b"{params." in schemas.json else ():
         for at, text in _strings(schema, place):
             if match := PLACEHOLDER.search(text):
                 fix = "to limit an argument for each organisation, use constraints.arguments in its binding or grant"

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from sys import intern
 from typing import Any
 
 import yaml
@@ -177,13 +178,14 @@ class _Builder:
     def mapping(self, depth: int) -> dict[str, Any]:
         """The map whose start has just been read.
 
-        Most of a build's time is spent here, so the usual keys and values are handled without another call.
+        Most of a build's time is spent here, so the usual keys and values are handled without another call. Files
+        repeat the same few keys, so each is held once.
         """
         mapping: dict[str, Any] = {}
         merged = None
         next_event = self.next_event
         while (kind := type(event := next_event())) is not MappingEndEvent:
-            key = event.value if kind is ScalarEvent and event.tag is event.anchor is None else self.key(event)
+            key = intern(event.value) if kind is ScalarEvent and event.tag is event.anchor is None else self.key(event)
             item = next_event()
             kind = type(item)
             if kind is ScalarEvent and item.tag is item.anchor is None:
