@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from registry_compiler.analysis.input_schema import InputSchema
 from registry_compiler.authoring.environment_editor import (
     EnvironmentEditor,
     ResolvedTool,
@@ -183,7 +184,7 @@ def _promoted_fields(source: ResolvedTool, target: ResolvedTool, environment: st
 def _fixed(tool: Tool, source: Tool, name: str) -> set[str]:
     """The arguments that a tool would fix for one of the source's operations."""
     operation = source.operation(name)
-    return set(fixed_for(tool.fixed_arguments, name, operation.input_schema.get("properties", ()) if operation else ()))
+    return set(fixed_for(tool.fixed_arguments, name, InputSchema(operation.input_schema).declared if operation else ()))
 
 
 def _refuse_new_errors(before: Workspace, after: Workspace, now: datetime) -> None:

@@ -68,6 +68,7 @@ RESPELT = operation("a", {"id": {}}, http={"method": "GET", "path": "/v1/shops/{
         (tool(operations=[rpc("a")]), tool(operations=[rpc("a") | {"name": "b"}]), True),
         (tool(operations=[rpc("a")]), tool(operations=[rpc("b")]), False),
         (tool(operations=[operation(required=["q"])]), tool(operations=[operation("b", {"n": {}})]), False),
+        (tool(operations=[operation(required=["q"])]), tool(operations=[{"name": "b", "input_schema": True}]), True),
         (tool(**MCP), tool("b", operations=[operation("find", upstream_name="search")], **MCP), True),
         (tool(**MCP), tool(operations=[operation("find")], **MCP), False),
         (

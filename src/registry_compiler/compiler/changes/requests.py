@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from typing import Any
 from urllib.parse import unquote
 
 from registry_compiler.model.http import PATH_ARGUMENT, HttpRequest
@@ -31,7 +32,7 @@ def are_told_apart(first: Operation, second: Operation) -> bool:
     if any(not any(value in other[name] for value in one[name]) for name in one.keys() & other.keys()):
         return True
     # With no mapping of their own, every operation of a tool has the same destination, and only arguments differ.
-    return _is_unmapped(first) and _is_unmapped(second) and (_lacks(first, second) or _lacks(second, first))
+    return is_unmapped(first) and is_unmapped(second) and (_lacks(first, second) or _lacks(second, first))
 
 
 def _address(endpoint: str, path: str) -> Hashable:
@@ -48,18 +49,24 @@ def _constants(operation: Operation) -> dict[tuple[str, str], list[object]]:
     """The headers and required arguments that can have only a few values → those values."""
     headers = operation.http.default_headers if operation.http else {}
     found: dict[tuple[str, str], list[object]] = {("header", name.lower()): [value] for name, value in headers.items()}
-    for name in operation.input_schema.get("required", ()):
-        schema = operation.input_schema.get("properties", {}).get(name)
+    for name in _root(operation).get("required", ()):
+        schema = _root(operation).get("properties", {}).get(name)
         if isinstance(schema, dict) and ("const" in schema or "enum" in schema):
             found["argument", name] = [schema["const"]] if "const" in schema else schema["enum"]
     return found
 
 
-def _is_unmapped(operation: Operation) -> bool:
+def _root(operation: Operation) -> dict[str, Any]:
+    """The keywords at the top of its input schema, of which `true` and `false` have none."""
+    return operation.input_schema if isinstance(operation.input_schema, dict) else {}
+
+
+def is_unmapped(operation: Operation) -> bool:
+    """Whether nothing but its name says where its calls go within the tool."""
     return not (operation.args or operation.upstream_name or (operation.http and operation.http.path))
 
 
 def _lacks(operation: Operation, other: Operation) -> bool:
     """Whether it has no place for an argument that the other requires."""
-    declared = operation.input_schema.get("properties")
-    return bool(declared) and any(name not in (declared or ()) for name in other.input_schema.get("required", ()))
+    declared = _root(operation).get("properties")
+    return bool(declared) and any(name not in (declared or ()) for name in _root(other).get("required", ()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from registry_compiler.compiler.changes.requests import are_told_apart, destination
+from registry_compiler.compiler.changes.requests import are_told_apart, destination, is_unmapped
 from registry_compiler.compiler.ledger.ledgers import Ledgers
 from registry_compiler.model.tool import Operation, Tool
 
@@ -39,6 +39,5 @@ class KnownRequests:
 
 def request_key(environment: str, tool: Tool, operation: Operation) -> str:
     """Operations with no mapping of their own all have one destination, so their names tell them apart."""
-    is_mapped = operation.args or operation.upstream_name or (operation.http and operation.http.path)
-    by_name = tool.type in ("http_api", "cli") and not is_mapped
+    by_name = tool.type in ("http_api", "cli") and is_unmapped(operation)
     return repr((environment, destination(tool, operation), operation.name if by_name else ""))
