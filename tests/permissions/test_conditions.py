@@ -8,6 +8,7 @@ import pytest
 from registry_compiler.analysis.json_schema import compile_schema
 from registry_compiler.permissions import Condition
 from registry_compiler.permissions.narrowing import narrowed
+from registry_compiler.permissions.places import Place
 from support.conditions import condition_on
 
 TEXT = {"type": "string"}
@@ -70,6 +71,14 @@ def test_a_parent_segment_fails_a_pattern_however_it_is_encoded(rest):
     assert condition_on(SCHEMA, {"path": PREFIX}).fault({"path": f"/data/acme/{rest}"}) == (
         "path must not have `..` as a segment"
     )
+
+
+def test_the_solver_and_the_runtime_agree_on_what_climbs():
+    place, random = Place([{"pattern": ""}]), Random(1)
+    validator = compile_schema(place.schema())
+    pieces = [*"..../\\ \t\0;%%2ea", "%2e", "%2E", "%25", "25", "%2f", "%09", "%20", "%32", "%65", "%00", "%3b"]
+    texts = ["".join(random.choices(pieces, k=random.randint(1, 7))) for _ in range(20_000)]
+    assert [text for text in texts if validator.is_valid(text) != (place.fault(text, "") is None)] == []
 
 
 def test_other_dots_and_percent_signs_pass_and_endless_encoding_does_not():

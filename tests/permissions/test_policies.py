@@ -241,7 +241,11 @@ def test_a_path_prefix_proves_that_no_call_climbs_out_of_it(repo):
 
 
 @pytest.mark.parametrize(
-    ("rest", "is_proved"), [(".*", False), ("[a-z0-9%]+", False), ("[a-z/]+", True), ("[a-z]+[.]csv", True)]
+    ("rest", "is_proved"),
+    [
+        *((rest, False) for rest in (".*", "[a-z0-9%]+", "[.]+ /a", "[.]%09[.]", "[.]%2%65")),
+        *((rest, True) for rest in ("[a-z/]+", "[a-z]+[.]csv")),
+    ],
 )
 def test_a_schemas_pattern_keeps_a_path_in_its_folder_only_if_no_value_can_climb(repo, rest, is_proved):
     path = {"type": "string", "pattern": f"^/data/{rest}$"}

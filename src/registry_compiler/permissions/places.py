@@ -21,9 +21,13 @@ MAX_DECODINGS = 16
 
 # C ends a path at NUL, a URL at `?` or `#`, and Java's servers a segment at `;`. URL parsers drop blanks and controls.
 _PARENT_SEGMENT = re.compile(r"(^|[/\\])[\x00- ]*\.[\x00-\x1f]*\.[\x00- ]*([/\\;?#\x00]|\Z)")
-# For the solver, which cannot decode: the same with no blanks, where each character may be encoded.
+# An escape with a digit that is itself encoded, as in `%2%65`. No encoder writes one, and no proof can see through it.
+_DISGUISED_ESCAPE = re.compile(r"%(?:25)*[0-9a-fA-F]?%(?:25)*(?:3[0-9]|[46][1-6])")
+# For the solver, which cannot decode: both of those, where each character may be encoded.
+_DOT, _BLANKS = r"(\.|%(25)*2[eE])", r"([\x00- ]|%(25)*([01][0-9a-fA-F]|20))*"
 _PARENT_SEGMENT_AS_SENT = (
-    r"(^|[/\\]|%(25)*(2[fF]|5[cC]))(\.|%(25)*2[eE]){2}([/\\;?#\x00]|%(25)*(2[3fF]|5[cC]|3[bBfF]|00)|$)"
+    rf"(^|[/\\]|%(25)*(2[fF]|5[cC])){_BLANKS}{_DOT}([\x00-\x1f]|%(25)*[01][0-9a-fA-F])*{_DOT}{_BLANKS}"
+    rf"([/\\;?#\x00]|%(25)*(2[3fF]|5[cC]|3[bBfF]|00)|$)|{_DISGUISED_ESCAPE.pattern}"
 )
 _DEPENDENT_SCHEMAS = ("dependentSchemas", "dependencies")
 _Json = dict[str, Any]
@@ -117,8 +121,7 @@ class Place:
     def schema(self) -> _Json:
         """A schema for the solver that accepts every value with no fault.
 
-        It also accepts case twins, `..` that is padded or has an escape's own digits encoded, and `..` in a key under
-        `patternProperties`.
+        It also accepts case twins, text that takes too many rounds to decode, and `..` in a key that a pattern reaches.
         """
         refused: list[_Json] = []
         if empty := [value for value in EMPTY_VALUES if value not in self._named]:
@@ -285,6 +288,8 @@ def _matches(pattern: str, text: str) -> bool:
 
 def has_parent_segment(text: str) -> bool:
     """Decoding never removes such a segment, so only the last round matters. A text that takes too many counts."""
+    if "%" in text and _DISGUISED_ESCAPE.search(text):
+        return True
     rounds = 0
     while "%" in text and (decoded := unquote(text, encoding="latin-1")) != text:
         if rounds == MAX_DECODINGS:

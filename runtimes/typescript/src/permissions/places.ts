@@ -16,6 +16,8 @@ import type { ValuePath } from "./input-schema.js";
 const MAX_DECODINGS = 16;
 // C ends a path at NUL, a URL at `?` or `#`, and Java's servers a segment at `;`. URL parsers drop blanks and controls.
 const PARENT_SEGMENT = /(?:^|[/\\])[\0- ]*\.[^ -\uffff]*\.[\0- ]*(?:[/\\;?#\0]|$)/;
+// An escape with a digit that is itself encoded, as in `%2%65`. No encoder writes one, and no proof can see through it.
+const DISGUISED_ESCAPE = /%(?:25)*[\da-f]?%(?:25)*(?:3\d|[46][1-6])/i;
 
 type Part = Schema | undefined;
 
@@ -230,6 +232,7 @@ function ofOtherItems(node: SchemaObject): Part {
 
 /** Decoding never removes such a segment, so only the last round matters. A text that takes too many counts. */
 function hasParentSegment(encoded: string): boolean {
+  if (DISGUISED_ESCAPE.test(encoded)) return true;
   let text = encoded;
   for (let round = 0; round <= MAX_DECODINGS; round++) {
     // One byte at a time, since `decodeURIComponent` gives up on the whole text at one bad escape.
