@@ -162,6 +162,18 @@ def test_the_gate_stops_risky_changes_and_passes_routine_ones(shop, name):
     assert refused_by(shop.write(files)) == expected
 
 
+def test_a_plan_says_that_the_policies_are_proved_only_if_all_are(shop):
+    def says():
+        forms = (shop.run("plan", "--format", form).stdout for form in ("text", "markdown"))
+        return [[line.rstrip(".") for line in each.splitlines() if "Proved" in line] for each in forms]
+
+    shop.write(up_to(100))
+    assert says() == [["Proved: the policy holds after this change"]] * 2
+    for other in {"risk": "WRITE"}, {"tool": "misspelt"}:
+        shop.write({"policies/b.yaml": {"name": "other", "never": other}})
+        assert says() == [[], []]
+
+
 def test_a_plan_that_could_leave_a_tool_out_still_knows_its_requests(shop):
     shop.git("switch", "--quiet", "main")
     shop.commit({POLICY: None, "registry.yaml": FEATURES, WRITE: None})

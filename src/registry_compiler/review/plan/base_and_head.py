@@ -74,12 +74,15 @@ def compare_trees(workspace: Workspace, start: StartingPoint, scope: Scope, now:
 
     unreleased = sorted(slug for slug in scope.slugs if _differs(numbers, base.ledgers, slug))
     notes = [f"the numbers also count what {start.name} has changed since the release, in {listing(unreleased)}"]
+    # An old violation is only a warning, and a policy that matches nothing holds only by mistake.
+    is_in_doubt = has_errors(diagnostics) or any(each.rule.startswith("policy-") for each in diagnostics)
     plan = replace(
         plan,
         base=str(start),
         base_commit=start.commit,
         baseline=describe_baseline(workspace, start.release, start.commit),
         diagnostics=diagnostics,
+        proved_policies=0 if is_in_doubt else len(scope.head.policies),
         halts=start.release.halts if start.release else [],
         notes=[*start.notes, *(notes if unreleased and start.release else ()), *plan.notes],
         files=dict(_files_to_annotate(workspace, scope)),

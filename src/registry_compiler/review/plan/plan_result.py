@@ -181,6 +181,8 @@ class Plan:
     sunsets: list[Sunset] = field(default_factory=list)
     expiries: list[UpcomingExpiry] = field(default_factory=list)
     halts: list[Halt] = field(default_factory=list)
+    # How many policies were proved of the head. 0 unless that is all of them.
+    proved_policies: int = 0
     notes: list[str] = field(default_factory=list)
     # What becomes of the recorded calls, if there are any to replay.
     usage: Usage | None = None

@@ -16,6 +16,7 @@ from registry_compiler.review.plan.render.outline import (
     halt_lines,
     outline,
     owners_to_ask,
+    proof_line,
     summary,
 )
 from registry_compiler.review.plan.render.permission_lines import permission_blocks
@@ -75,6 +76,7 @@ def as_markdown(plan: Plan) -> str:
         "owners": partial(owners_to_ask, plan),
         "dates": coming_dates(plan),
         "dates_heading": dates_heading(plan),
+        "proof": proof_line(plan),
         "halts": halt_lines(plan),
         "errors": [each for each in plan.diagnostics if each.severity is Severity.ERROR],
         "warnings": [each for each in plan.diagnostics if each.severity is Severity.WARNING],

@@ -202,6 +202,14 @@ def owners_to_ask(plan: Plan, block: PermissionBlock) -> list[str]:
     return sorted({owner for tool, owner in block.owners.items() if tool not in changed})
 
 
+def proof_line(plan: Plan) -> str:
+    """Empty unless there are policies, and all were proved."""
+    number = plan.proved_policies
+    if number < 2:
+        return "Proved: the policy holds after this change" * number
+    return f"Proved: all {number:,} policies hold after this change"
+
+
 def halt_lines(plan: Plan) -> list[str]:
     return [f"{halt}, since {short_time(halt.at)}: {halt.reason}" for halt in plan.halts]
 

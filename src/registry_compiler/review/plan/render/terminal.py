@@ -28,6 +28,7 @@ from registry_compiler.review.plan.render.outline import (
     halt_lines,
     outline,
     owners_to_ask,
+    proof_line,
     summary,
 )
 from registry_compiler.review.plan.render.permission_lines import PermissionBlock, permission_blocks
@@ -77,7 +78,7 @@ def as_text(plan: Plan) -> str:
     parts = [render.as_text(plan.diagnostics)] if plan.diagnostics else []
     blocks = outline(plan)
     if not plan.is_refused:
-        parts.append(f"Plan: {summary(plan, blocks)}")
+        parts.append(f"Plan: {summary(plan, blocks)}\n{proof_line(plan)}".rstrip())
     if plan.permissions:
         parts.append(
             "\n".join(line for block in permission_blocks(plan.permissions) for line in _permission_lines(plan, block))
