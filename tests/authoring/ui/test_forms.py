@@ -218,5 +218,5 @@ def test_the_review_shows_this_edit_alone(repo, visit):
 def test_removing_the_last_binding_keeps_the_comments_around_it(repo, edit):
     head, tail = "# Ask Ann before you change this file.\n", "# - toolSlug: shop\n"
     edit(f"{head}\n- {{toolSlug: trial, kind: bespoke, accessClass: read}} # its own\n\n{tail}").save(remove="yes")
-    assert re.findall("#.*\n", edit.file.read_text()) == [head, tail]
+    assert re.findall(".+\n", edit.file.read_text()) == [head, tail]
     assert repo.build(env="dev")["bindings"] == []

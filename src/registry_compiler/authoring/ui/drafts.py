@@ -153,9 +153,11 @@ class ChangeDraft:
         before = held if isinstance(held, list) else [held]
         kept = [each for each in starmap(change, enumerate(before)) if each is not None]
         if kept != before:
-            self._write(path, kept if isinstance(held, list) or not kept else kept[0])
-            if not (kept or _OWN_COMMENT.search(decode(self._after[path] or b""))):
-                self._after[path] = None
+            if kept:
+                self._write(path, kept if isinstance(held, list) else kept[0])
+            else:
+                rest = b"" if _is_json(path) else writer.edit(self._content(path) or b"", None)
+                self._after[path] = rest if _OWN_COMMENT.search(decode(rest)) else None
 
     def add(self, kind: EntryKind, org: str, data: Data) -> tuple[int, ...]:
         """Add an entry, and return its place within its file. Only a credential goes into a file that exists."""

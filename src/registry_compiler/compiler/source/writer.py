@@ -103,7 +103,9 @@ class _Editor:
             return self.newline.join([*comment_lines, self.dumped(new)])
         edited = self.edited_node(root, old, new)
         if edited is None:
-            edited = self.dumped(new).rstrip() + self.comments_if_emptied(root, new, 0)
+            edited = ("" if new is None else self.dumped(new).rstrip()) + self.comments_if_emptied(
+                root, [] if new is None else new, 0
+            )
         return self.text[: root.start] + edited + self.text[root.end :]
 
     def dumped(self, data: Any) -> str:

@@ -11,7 +11,7 @@ from registry_compiler.review.access.selection import AlikeOrgs, Selection
 from registry_compiler.review.check.render import count
 from registry_compiler.review.verify import columns
 
-_MOST_NAMES = 100
+_MOST_NAMES = 12
 
 
 class _Holding(NamedTuple):
@@ -50,12 +50,12 @@ def _holding(held: list[Permission], selection: Selection) -> _Holding:
 
 
 def _block(tool: str, unlisted: str, holding: _Holding, orgs_by_environment: dict[str, list[str]]) -> Iterator[str]:
-    environments_by_orgs: dict[str, list[str]] = defaultdict(list)
+    environments_by_orgs: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for environment, orgs in orgs_by_environment.items():
-        environments_by_orgs[f"the unlisted: {unlisted}" if unlisted else listing(sorted(orgs), _MOST_NAMES)].append(
-            environment
-        )
-    for names, environments in environments_by_orgs.items():
+        environments_by_orgs[tuple(sorted(orgs))].append(environment)
+    for members, environments in environments_by_orgs.items():
+        names = f"the unlisted: {unlisted}" if unlisted else listing(members, _MOST_NAMES)
+        names += ", which --format csv lists" * (len(members) > _MOST_NAMES)
         yield printable(f"{tool}  {', '.join(environments)}  for {names}")
     yield from columns(holding.rows, indent="  ")
     yield from (printable(f"  reason: {reason}") for reason in holding.reasons)
