@@ -168,7 +168,7 @@ def test_a_plan_says_that_the_policies_are_proved_only_if_all_are(shop):
         return [[line.rstrip(".") for line in each.splitlines() if "Proved" in line] for each in forms]
 
     shop.write(up_to(100))
-    assert says() == [["Proved: the policy holds after this change"]] * 2
+    assert says() == [["Proved: 1 policy holds after this change"]] * 2
     for other in {"risk": "WRITE"}, {"tool": "misspelt"}:
         shop.write({"policies/b.yaml": {"name": "other", "never": other}})
         assert says() == [[], []]

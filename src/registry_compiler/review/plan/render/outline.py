@@ -206,8 +206,8 @@ def proof_line(plan: Plan) -> str:
     """Empty unless there are policies, and all were proved."""
     number = plan.proved_policies
     if number < 2:
-        return "Proved: the policy holds after this change" * number
-    return f"Proved: all {number:,} policies hold after this change"
+        return "Proved: 1 policy holds after this change" * number
+    return f"Proved: {number:,} policies hold after this change"
 
 
 def halt_lines(plan: Plan) -> list[str]:
