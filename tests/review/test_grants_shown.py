@@ -61,7 +61,7 @@ def test_access_says_what_the_runtime_gives(tmp_path, seed):
 
 def test_access_speaks_of_selectors_and_counts_long_lists(shop):
     text = shop.run("access", "--now", NOW).stdout
-    assert "org099 and 50 more\n" in text and text.count("{org.labels.shop}") == 2
+    assert "org011 and 138 more, which --format csv lists\n" in text and text.count("{org.labels.shop}") == 2
     assert "payments  prod  for the unlisted: plan=pro\n  refund" in text
     entries = access(shop, "--operation=refund")["permissions"]
     assert sorted((each["org"], each["unlisted"], each["labels"]) for each in entries) == [

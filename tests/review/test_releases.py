@@ -224,11 +224,6 @@ def test_log_shows_a_grant_once(project):
     assert "  Dee: Drop close\n" in text
 
 
-def test_access_names_a_few_of_many_organisations_and_says_where_the_rest_are(repo):
-    repo.write(start(grants__a=grant()) | {"orgs/all.yaml": [{"name": f"org{number}"} for number in range(200)]})
-    assert "org108 and 188 more, which --format csv lists\n" in repo.run("access").stdout
-
-
 def test_the_log_of_an_organisation_leaves_out_a_grant_that_its_own_binding_replaces(repo):
     bindings = {"bindings__acme__a": own(), "bindings__globex__a": {"extends": "base", "reason": "SUP-1"}}
     repo.commit(start(grants__a=grant(name="base"), **bindings))
