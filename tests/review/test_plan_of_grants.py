@@ -234,6 +234,14 @@ def test_a_text_that_one_organisation_already_fills_in_does_not_hide_the_change_
     assert {org for each in planned(repo)["permissions"] for org in each["orgs"]} == {"globex"}
 
 
+@pytest.mark.parametrize("plan", ["pro", "one-that-nobody-has"])
+def test_credentials_that_the_host_finds_by_their_type_alone_are_told_apart(repo, plan):
+    credentials = [{"integrationType": "reader"}, {"integrationType": "admin"}]
+    repo.commit(start(grants__a=grant({"plan": plan}, credential="reader"), credentials__acme=credentials))
+    repo.write({GRANTS: grant({"plan": plan}, credential="admin")})
+    assert moves(repo) == {("credential-changed", "widened")}
+
+
 def test_a_place_is_shown_as_it_is_written(repo):
     repo.commit(start(**granted(credential=PER_ORG)))
     repo.write(start(**granted(credential={"file": "/run/all/key"})))

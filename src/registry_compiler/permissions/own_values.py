@@ -59,8 +59,13 @@ def credential_for(rows: Rows, row: AccessRow, org: KnownOrg) -> CredentialRow |
 
 
 def secret_of(credential: CredentialRow | None) -> object:
-    """A value that is equal for two credentials of an organisation only if they lead to the same secret."""
-    return credential and credential.model_dump(exclude={"org", "integrationType"})
+    """A value that is equal for two credentials of an organisation only if they lead to the same secret.
+
+    Of one with no id and no place, the host has only the `integrationType` to go by.
+    """
+    if credential is None:
+        return None
+    return credential.model_dump(exclude={"org", "integrationType"}, exclude_none=True) or credential.integrationType
 
 
 def with_parameters(tool: ToolRow, parameters: dict[str, str]) -> ToolRow:
