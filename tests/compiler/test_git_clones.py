@@ -35,3 +35,4 @@ def test_a_blobless_clone_fetches_history_and_the_journal_in_batches(tmp_path):
     for _ in range(5):
         team.publish("--renew")
     assert fetches(lambda clone: clone.run("releases").stdout.count("renewed")) == (3, 5)
+    assert team.clone("--filter=tree:0").run("releases").stdout.count("renewed") == 5

@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -175,8 +176,10 @@ class Repository:
     def blob_ids(self, commits: Sequence[str], path: str) -> list[str | None]:
         """The blob at a path in each commit, or None where there is none."""
         if self._promisor:
-            listed = self._objects(commits, "--sparse", path)
-            self._fetch_blobs([line[1:] for line in listed if line.startswith("?")])
+            # This fails in a treeless clone, where `cat-file` then fetches what it needs.
+            with suppress(RegistryError):
+                listed = self._objects(commits, "--sparse", path)
+                self._fetch_blobs([line[1:] for line in listed if line.startswith("?")])
         lines = "".join(f"{commit}:{path}\n" for commit in commits)
         answers = self.text("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=lines.encode())
         return [line.removesuffix(" blob") if line.endswith(" blob") else None for line in answers.splitlines()]
