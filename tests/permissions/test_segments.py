@@ -46,7 +46,7 @@ def test_unlisted_ones_come_in_each_combination_that_is_selected_by():
     [
         ({"type": "string"}, {"const": "globex"}, ["example-shop", "globex", None]),
         ({"pattern": "^s[0-9]$"}, True, ["example-shop", "s1", None]),
-        ({"type": "integer"}, {"minimum": 500}, ["example-shop", "500", "1", None]),
+        ({"type": "integer"}, {"minimum": 500}, ["1", "500", "example-shop", None]),
     ],
 )
 def test_a_text_label_has_an_example_of_each_kind_that_a_schema_or_policy_tells_apart(declared, forbidden, examples):

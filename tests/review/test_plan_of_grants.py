@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import operation
+from support import operation, tool
 from support.customers import NO_EXPERT_FOR_PAYMENTS, ORGS, grant, own, payments, planned, start
 from support.stored_releases import V1_1
 
@@ -38,6 +38,24 @@ def test_three_hundred_customers_take_one_line_with_their_placeholder(repo):
     ((entry,), (edited,)) = result["permissions"], result["grants"]
     assert (entry["labels"], len(entry["orgs"]), result["bindings"]) == ([{"plan": "pro"}], 212, [])
     assert (edited["grant"], edited["access"], edited["new_revision"]) == ("to plan=pro", ["widened"], 1)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"constraints": {"arguments": {"*": {"id": {"const": "{org.labels.shop}"}}}}},
+        {"parameters": {"shop": "{org.labels.shop}"}},
+    ],
+)
+def test_a_label_that_must_be_a_number_does_not_make_a_grant_seem_to_be_for_only_some(repo, terms):
+    shop = {
+        "parameters": {"shop": {"pattern": "[0-9]+", "default": "1"}},
+        "endpoint": "https://a.example/{params.shop}",
+    }
+    by_id = tool("payments", operations=[operation("list", {"id": {"type": "integer"}})], **shop)
+    repo.commit({"registry.yaml": UNLISTED | {"rules": {}}, "tools/payments.yaml": by_id})
+    repo.write({GRANTS: grant({"plan": "pro"}, **terms)})
+    assert "widens   plan=pro may now call list" in text(repo)
 
 
 def test_a_grant_that_selects_more_labels_is_widened_though_nobody_has_them(repo):

@@ -114,10 +114,10 @@ def kinds_of(
     paths = [path for path in texts if texts[path]]
     schemas = [node for path in paths for node in by_path[path]]
     schemas += [node for each in operations for path in paths for node in each.input_schema.schemas_at(path)]
-    schemas += [{"pattern": f"^(?:{pattern})$"} for pattern in patterns]
     types = [each.input_schema.types_at(path) for each in operations for path in paths]
     return TextKinds(
         schemas,
+        list(patterns),
         is_embedded=any(each != whole for path in paths for each in texts[path]),
         is_integer=any("number" in each and "string" not in each for each in types),
     )

@@ -3,12 +3,12 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from registry_compiler.analysis.json_schema import SchemaError, Validator, as_text, compile_schema
+from registry_compiler.analysis.json_schema import SchemaError, Validator, as_text, compile_schema, fits
 from registry_compiler.analysis.solver import Witness, find_value
 from registry_compiler.permissions import placeholders
 from registry_compiler.permissions.places import listed_values
@@ -25,13 +25,16 @@ class TextKinds:
     """Two texts are of one kind if each `const`, `enum`, pattern and bound of some schemas treats them alike.
 
     `is_embedded` says that the text also stands within longer ones, as in `^/data/{org.name}/`. Each word of those
-    schemas is then a kind too. `is_integer` says that it also stands for an integer.
+    schemas is then a kind too. `is_integer` says that it also stands for an integer, and `patterns` are those of the
+    parameters that it fills.
     """
 
-    def __init__(self, schemas: Iterable[dict[str, Any]], *, is_embedded: bool, is_integer: bool) -> None:
+    def __init__(
+        self, schemas: Iterable[dict[str, Any]], patterns: Sequence[str], *, is_embedded: bool, is_integer: bool
+    ) -> None:
         lists: set[frozenset[str]] = set()
         tests: dict[str, set[str]] = {"string": set(), "integer": set()}
-        for node in schemas:
+        for node in (*schemas, *({"pattern": f"^(?:{each})$"} for each in patterns)):
             values = [str(each) for each in listed_values(node) if type(each) in (str, int)]
             lists.add(frozenset(each for each in values if not placeholders.known_in(each)))
             for text in (*values, node.get("pattern", "")) if is_embedded else ():
@@ -46,7 +49,7 @@ class TextKinds:
             for value in values:
                 self._lists_of[value] += (index,)
         self._tests = {kind: sorted(filter(_validator, texts)) for kind, texts in tests.items()}
-        self._is_integer = is_integer
+        self._is_integer, self._patterns = is_integer, patterns
         self.key = as_text([self._lists, self._tests, is_integer])
         """Equal for those that sort every text alike."""
 
@@ -58,10 +61,10 @@ class TextKinds:
         return self._lists_of.get(text, ()), self._verdicts("string", text), as_number
 
     def examples(self, preferred: Iterable[str], taken: Collection[str], *, is_name: bool = False) -> list[str]:
-        """A text of each kind. Where there is a choice it is one of `preferred`, and none that is `taken`."""
+        """A text of each kind, the usable ones first. Given a choice, it is one of `preferred`, and not `taken`."""
         avoided = sorted({*self._lists_of, *taken})
         text = {"type": "string", "minLength": 1, **(_NAME if is_name else {}), "not": {"enum": ["", *avoided]}}
-        found = [each for each in preferred if each not in avoided]
+        found = [each for each in (*preferred, *(["1"] if self._is_integer else [])) if each not in avoided]
         found += islice(self._one_of_each("string", [text]), MAX_KINDS)
         if self._is_integer:
             numbers = [number for each in avoided if (number := placeholders.as_integer(each)) is not None]
@@ -71,7 +74,12 @@ class TextKinds:
         by_kind: dict[Hashable, str] = {}
         for each in (*found, *sorted(self._lists_of, key=lambda each: each in taken)):
             by_kind.setdefault(self.kind_of(each), each)
-        return list(by_kind.values())
+        return sorted(by_kind.values(), key=self._is_unusable)
+
+    def _is_unusable(self, text: str) -> bool:
+        """Whether it has the wrong form to be filled in, so that it counts as missing."""
+        is_no_integer = self._is_integer and placeholders.as_integer(text) is None
+        return is_no_integer or not all(fits(each, text) for each in self._patterns)
 
     def _verdicts(self, kind: str, value: str | int) -> tuple[bool, ...]:
         tests = self._tests[kind]
