@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 import anyio
 import pytest
 
+from registry_compiler.executor.shares import Holder
 from registry_compiler.gateway import confirmation, intake, mcp_server, sessions
-from support.gateways import HANDSHAKE, answering, bearer, over_http, rpc, said, token, until
+from registry_compiler.gateway.result_memory import MAX_RESULTS_BYTES
+from support.gateways import HANDSHAKE, META, answering, bearer, over_http, rpc, said, token, until
 from support.publisher import binding_row, op
 
 pytestmark = pytest.mark.anyio
@@ -236,3 +238,18 @@ async def test_a_call_that_has_ended_is_freed_without_the_garbage_collector(site
             await until(lambda: ended[0]() is None)
         finally:
             gc.enable()
+
+
+async def test_a_stored_result_with_no_room_is_refused_and_can_be_fetched_later(site, api):
+    site.publish([site.tool(operations=[op("cancel", "WRITE")])])
+    api.answer = lambda request: (200, {"text": "x" * 100_000}, {})
+    async with site.http() as http:
+        asked = (await rpc(http, "tools/call", {"name": "orders_api__cancel"})).facts["request_id"]
+        assert site.run("approvals", "approve", asked, "--as=bob").exit_code == 0
+        call = {"name": "orders_api__cancel", "_meta": {f"{META}request_id": asked}}
+        codes = [(await rpc(http, "tools/call", call)).facts["code"]]
+        await until(lambda: site.server._results.is_unused)
+        with site.server._results.take(Holder("acme", "alice"), MAX_RESULTS_BYTES // 3):
+            codes.append((await rpc(http, "tools/call", call)).facts["code"])
+        codes.append((await rpc(http, "tools/call", call)).facts["code"])
+    assert (codes, len(api.requests)) == (["OK", "RATE_LIMITED", "OK"], 1)
