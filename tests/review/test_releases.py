@@ -224,10 +224,10 @@ def test_log_shows_a_grant_once(project):
     assert "  Dee: Drop close\n" in text
 
 
-def test_the_log_of_an_organisation_leaves_out_a_grant_that_its_own_binding_replaces(repo):
-    bindings = {"bindings__acme__a": own(), "bindings__globex__a": {"extends": "base", "reason": "SUP-1"}}
-    repo.commit(start(grants__a=grant(name="base"), **bindings))
-    assert ["grant base" in repo.run("log", "--org", org).stdout for org in ("acme", "globex")] == [False, True]
+def test_the_log_of_an_organisation_keeps_a_grant_that_held_before_its_own_binding_and_holds_after_it(repo):
+    repo.commit(start(grants__a=grant(name="base")))
+    repo.commit({"bindings/acme/a.yaml": own(expires="2026-03-01")})
+    assert "grant base" in repo.run("log", "--org", "acme").stdout
 
 
 def test_the_log_of_an_organisation_has_its_labels_and_only_what_it_holds(project):

@@ -87,7 +87,7 @@ class OrgLog:
     org: str
     events: list[FileEvent]
     tools: list[ToolLog]
-    """With only its own bindings, and the grants that select it and that those do not replace."""
+    """With only the grants that select it, and its own bindings."""
     baseline: str
     notes: list[str]
 
@@ -216,13 +216,10 @@ class _LogReader:
             )
 
         granted = history.granted()
-        own = (each for key, each in history.held().items() if org_of(key) == self._org)
-        replaced = {each.accessClass for each in own if not each.extends}
         grants = [
             logged(None, key, stored, stored.binding, places.get(key))
             for key, stored in sorted(history.grants.items())
-            if key not in granted
-            or (self._selects(granted[key], self._org) and granted[key].accessClass not in replaced)
+            if key not in granted or self._selects(granted[key], self._org)
         ]
         bindings = []
         for key, stored in sorted((self._written_out(environment, slug) | history.bindings).items()):
