@@ -32,3 +32,14 @@ def test_a_schema_that_check_passes_is_one_that_the_runtime_compiles():
     joined = [chance.choice(passed) | chance.choice(passed) | chance.choice(passed) for _ in range(2000)]
     assert 0 < len(passed) < len(singles) / 2
     assert [schema for schema in passed + joined if not schema_problems(schema) and not compiles(schema)] == []
+
+
+def test_keywords_that_only_the_other_dialect_has_must_be_well_formed_too():
+    old = {"$schema": "http://json-schema.org/draft-07/schema#", "deprecated": "since May"}
+    assert not schema_problems(old | {"$defs": {"pair": {"items": [{"type": "string"}, True]}}})
+    for schema, at in [
+        (old | {"$defs": {"a": {"allOf": 5}}}, ("$defs", "a", "allOf")),
+        (old | {"prefixItems": 5}, ("prefixItems",)),
+        ({"additionalItems": {"enum": 5}}, ("additionalItems", "enum")),
+    ]:
+        assert [each.at for each in schema_problems(schema)] == [at]

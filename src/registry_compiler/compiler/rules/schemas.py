@@ -9,14 +9,25 @@ from typing import Any
 from jsonschema_rs import meta
 from pydantic_core import to_json
 
-from registry_compiler.analysis.json_schema import SchemaError, along, compile_schema, fits, matcher, subschemas
-from registry_compiler.analysis.keywords import TYPES, types_of
+from registry_compiler.analysis.json_schema import (
+    SchemaError,
+    along,
+    compile_schema,
+    dialect,
+    fits,
+    mapped,
+    matcher,
+    subschemas,
+)
+from registry_compiler.analysis.keywords import NOT_IN_DRAFT_07, TYPES, types_of, with_role
 from registry_compiler.compiler.rules.subjects import ToolSchemas
 from registry_compiler.compiler.source.partly_valid import valid_field
 from registry_compiler.model.diagnostics import Finding, KeyPath, Severity, did_you_mean, rule
 from registry_compiler.model.tool import Tool
 
 _PATTERN_FIX = "correct it; patterns run in linear time, so they have no look-around and no back-references"
+_IGNORED_BY_DRAFT_07 = re.compile("|".join(map(re.escape, [*NOT_IN_DRAFT_07, "$defs", "contentSchema"])).encode())
+_LIMITING = with_role("rule", "lower bound", "upper bound", "combinator", "definitions")
 _ESCAPED_CONTROL = re.compile(rb"\\(?:u00|b|f)")
 # Zero-width joiners and variation selectors are left out where they join emoji or letters outside ASCII.
 _HIDDEN = re.compile(
@@ -55,6 +66,21 @@ def schema_problems(schema: Any) -> list[Finding]:
 
 
 def _problems(schema: Any, text: bytes) -> list[Finding]:
+    return _compile_problems(schema, text) or list(_passed_over(schema, text))
+
+
+def _passed_over(schema: Any, text: bytes) -> Iterator[Finding]:
+    """A validator ignores the other dialect's keywords. Plans and tool lists read them, so they must be well formed."""
+    if not (_IGNORED_BY_DRAFT_07.search(text) if dialect(schema) == "draft-07" else b'"additionalItems"' in text):
+        return
+    for at, node in subschemas(schema):
+        for key, value in mapped(node, lambda each: True if isinstance(each, dict) else each).items():
+            is_tuple = key == "items" and isinstance(value, list)
+            if key in _LIMITING and not is_tuple and not meta.is_valid({key: value}):
+                yield Finding(f"the schema is not valid: {key} has the wrong form", (*at, key), "correct the schema")
+
+
+def _compile_problems(schema: Any, text: bytes) -> list[Finding]:
     # Only references and patterns can be wrong in a way that the metaschema does not see, and it is ten times quicker.
     if b'"$' not in text and b'"pattern' not in text and meta.is_valid(schema):
         return []
