@@ -11,6 +11,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The tests' repositories live for a second, so they need no upkeep and no wait for the disk.
+QUICK_GIT = "[maintenance]\nauto = false\n[receive]\nautogc = false\n[core]\nfsync = none\n"
+
 
 def pytest_configure(config):
     config.pluginmanager.register(RuleCoverage())
@@ -23,7 +26,9 @@ def isolated_environment(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("GIT_", "GITHUB_", "CI_", "REGISTRY_")):
                 patch.delenv(name)
-        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        git_config = tmp_path_factory.mktemp("git") / "config"
+        git_config.write_text(QUICK_GIT)
+        patch.setenv("GIT_CONFIG_GLOBAL", str(git_config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "Test")

@@ -91,7 +91,11 @@ class Repo:
             elif isinstance(content, bytes):
                 path.write_bytes(content)
             else:
-                text = content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)
+                text = (
+                    content
+                    if isinstance(content, str)
+                    else yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False)
+                )
                 path.write_text(text, encoding="utf-8")
         return self
 

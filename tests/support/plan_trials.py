@@ -85,9 +85,12 @@ def _questions(base, head, environment):
         future = {f"future{number}": each for number, each in enumerate(each for some in label_sets for each in some)}
         payloads = [_listing(payload, future) for payload in payloads]
     old, new = map(AskedRuntime, payloads)
+    # "Every organisation" leaves out those with labels that neither side would take from a host.
+    taken = {plan for side in (base, head) if side.registry.takes_unlisted for plan in side.registry.plans}
+    unlisted = [some for some in label_sets if some[0].get("plan") in taken]
     for org in (*ORGS, STRANGER):
         if any(side.takes_unlisted and org not in side.listed for side in (old, new)):
-            yield from (("unlisted", old, new, org, [(org, each) for each in some]) for some in label_sets)
+            yield from (("unlisted", old, new, org, [(org, each) for each in some]) for some in unlisted)
         else:
             yield "listed", old, new, org, [(org, None)]
     for some in label_sets if future else ():
