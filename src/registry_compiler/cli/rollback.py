@@ -48,3 +48,5 @@ def command(sequence: int, tools: tuple[str, ...], orgs: bool, registry: Path, n
     if result.more:
         message = f"the files are written, but give more than release {sequence} did"
         raise Refused(message, "edit them until that is gone, or `halt` what must not be called")
+    if result.edits:
+        click.echo("\nNothing changes for callers until you commit these files and publish.")

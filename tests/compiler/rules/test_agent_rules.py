@@ -204,7 +204,7 @@ def test_an_entry_that_adds_to_the_rest_does_not_free_an_older_major(repo):
 def test_a_broken_tenant_policy_points_to_fixed_arguments(repo):
     policy = never(operation="list", arguments={"owner": {"not": {"const": "{org.name}"}}})
     (found,) = diagnostics(repo.write(files(grants__a=grant(), policies__a=policy)))
-    assert found["fix"].startswith("fix owner under the tool's `fixed_arguments`; or take")
+    assert found["fix"].startswith("add owner to the tool's `fixed_arguments`; or take")
 
 
 def test_a_plan_says_that_an_operation_goes_without_the_tenant_and_shows_no_value_for_it(repo):

@@ -22,7 +22,7 @@ def write_without_approval(binding: Binding) -> Iterator[Finding]:
     """Each call of a write binding waits for an expert, unless the registry's settings say that it need not."""
     if binding.approval != "expert" and binding.accessClass == "write":
         lowered = f"write-without-approval: {{level: ignore, tools: [{binding.toolSlug}]}}"
-        fix = f"delete this line, or put `{lowered}` under rules in registry.yaml"
+        fix = f"delete this line, or first merge a change that puts `{lowered}` under rules in registry.yaml"
         which = "some writes" if binding.unless else "writes"
         yield Finding(f"{which} would run without an expert's approval", ("approval",), fix)
 

@@ -197,7 +197,7 @@ def _never(alike: list[Violation], tree: CheckedTree, origin: Origin) -> Finding
         message = f"{org} can {call}, with {witnesses.given(shown.proof)}"
         made, when = witnesses.call_data(permission, shown.proof), max(permission.terms.since, tree.now)
         witness = witnesses.witness(policy, tree, shown.environment, shown.segment, shown.agent, made, when)
-        holder = "this binding or grant" + (" or of the agent" if shown.agent else "")
+        holder = "this binding or grant" + (", or out of the agent" if shown.agent else "")
         fix = f"take that out of {holder}, or change the policy in a pull request of its own"
         fix = _through_fixed_arguments(policy.never, permission) + fix
         message = f"{witnesses.title(policy)} is violated: {message}{others}"
@@ -214,7 +214,7 @@ def _through_fixed_arguments(never: Calls, permission: Permission) -> str:
     others = {name: limit.get("not") for name, limit in (never.arguments or {}).items() if isinstance(limit, dict)}
     tenants = [name for name, limit in others.items() if any(placeholders.placeholders_in(limit, ()))]
     unfixed = [name for name in tenants if name in terms.served.free_arguments and not terms.is_inbound]
-    return f"fix {listing(unfixed)} under the tool's `fixed_arguments`; or " if unfixed else ""
+    return f"add {listing(unfixed)} to the tool's `fixed_arguments`; or " if unfixed else ""
 
 
 def _line_to_blame(permission: Permission, policy: AccessPolicy) -> KeyPath:
