@@ -260,6 +260,17 @@ def test_credentials_that_the_host_finds_by_their_type_alone_are_told_apart(repo
     assert moves(repo) == {("credential-changed", "widened")}
 
 
+def test_the_call_that_no_longer_waits_is_not_one_that_waited_only_once_a_budget_was_spent(repo):
+    def waiving(most, budget):
+        approval = {"unless": {"refund": {"amount": {"maximum": most}}}, "budget": {"refund": {"amount": budget}}}
+        return refunds("a", {"minimum": 0}, approval=approval)
+
+    repo.commit(start(grants__a=waiving(200, 300)))
+    repo.write({GRANTS: waiving(800, 3000)})
+    (entry,) = (each for each in planned(repo)["permissions"] if each["rule"] == "approval-changed")
+    assert 200 < entry["witness"]["amount"] <= 800
+
+
 def test_a_place_is_shown_as_it_is_written(repo):
     repo.commit(start(**granted(credential=PER_ORG)))
     repo.write(start(**granted(credential={"file": "/run/all/key"})))

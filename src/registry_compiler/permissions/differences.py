@@ -113,9 +113,14 @@ def _beyond(
         if not (changes := [change for change in ahead[other] if change.rule != _CONDITION]):
             continue
         waived = [{"allOf": [_allowed(each), each.terms[Approval].waiver]} for each in equals]
-        found = find([*_condition(other), one.terms[Approval].waiver], [*waived, *told])
+        accepted = [*_condition(other), one.terms[Approval].waiver]
+        found = find(accepted, [*waived, *told])
         if isinstance(found, solver.Witness):
-            changes = [each._replace(witness=each.witness and json.dumps(found.value)) for each in changes]
+            # The other side may waive this call too, until its budget is spent, and then it shows nothing.
+            has_budget = bool(other.terms[Approval].budget)
+            shown = find(accepted, [*waived, *told, other.terms[Approval].waiver]) if has_budget else found
+            witness = json.dumps(shown.value) if isinstance(shown, solver.Witness) else None
+            changes = [each._replace(witness=each.witness and witness) for each in changes]
         is_nearest_to_new_calls = only_here and not told
         # A waiver and a budget concern only the calls that need no expert, and `found` has searched those.
         concerns_all = any(change.rule not in _OF_WAIVERS for change in changes)

@@ -77,7 +77,7 @@ class OrgDirectory:
         if not self.takes_unlisted:
             return KnownOrg(name, None, False, org.is_example)
         if not is_valid_name(name):
-            return "that is not a valid name for an organisation"
+            return "a name for an organisation has up to 128 letters, digits, _, -, @ and ., in NFC"
         if is_twin(name):
             return "its name differs only in case from that of another organisation"
         if not (given and isinstance(given, Mapping)):

@@ -157,7 +157,7 @@ def shared(place: Place) -> Place:
 
 def twin_fault(key: str) -> str:
     """Some servers match keys whatever their case, and would read the one that was not judged."""
-    return f"leave out {quoted(key)}, which could be taken for one of those arguments"
+    return f"leave out {quoted(key)}, which could be taken for an argument that differs from it only in case"
 
 
 def presence(schema: Any, *, in_every_branch: bool = False) -> _Json:

@@ -108,7 +108,7 @@ export class Place {
 
 /** Some servers match keys whatever their case, and would read the one that was not judged. */
 export function twinFault(key: string): string {
-  return `leave out ${quoted(key)}, which could be taken for one of those arguments`;
+  return `leave out ${quoted(key)}, which could be taken for an argument that differs from it only in case`;
 }
 
 export function isEmptyValue(value: unknown): boolean {

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from registry_compiler.model.change import Access
@@ -189,7 +189,7 @@ def _is_refilled(line: PermissionLine, other: PermissionLine) -> bool:
     return len(set(shapes)) == 1
 
 
-def permission_summary(changes: Iterable[PermissionChange]) -> Iterator[str]:
+def permission_summary(changes: Iterable[PermissionChange]) -> list[str]:
     """How many agents and organisations each kind of change holds for, as parts of a plan's first line."""
     by_kind: dict[tuple[str, str], set[OrgSet]] = {verbs: set() for verbs in _KINDS}
     agents: dict[tuple[str, str], set[str]] = {verbs: set() for verbs in _KINDS}
@@ -198,21 +198,26 @@ def permission_summary(changes: Iterable[PermissionChange]) -> Iterator[str]:
             agents[_kind(each)].update(each.agents)
         else:
             by_kind[_kind(each)].add(each.who)
-    is_first = True
+    parts: list[str] = []
+    is_first, last_unnamed = True, None
     for (singular, plural), sets in by_kind.items():
         if number := len(agents[singular, plural]):
-            yield f"1 agent {singular}" if number == 1 else f"{number} agents {plural}"
-            is_first = True
+            parts.append(f"1 agent {singular}" if number == 1 else f"{number} agents {plural}")
+            is_first, last_unnamed = True, None
         if not sets:
             continue
         number, has_unlisted = len({org for each in sets for org in each.orgs}), any(each.has_unlisted for each in sets)
-        if not number:
-            yield f"{'unlisted' if has_unlisted else 'future'} {'organisations' if is_first else 'ones'} {plural}"
+        unnamed = None if number else "unlisted" if has_unlisted else "future"
+        if unnamed and unnamed == last_unnamed:
+            parts[-1] += f" and {plural}"
+        elif unnamed:
+            parts.append(f"{unnamed} {'organisations' if is_first else 'ones'} {plural}")
         else:
             noun = (" organisation" if number == 1 else " organisations") if is_first or has_unlisted else ""
             verb = f"and unlisted ones {plural}" if has_unlisted else singular if number == 1 else plural
-            yield f"{number}{noun} {verb}"
-        is_first = False
+            parts.append(f"{number}{noun} {verb}")
+        is_first, last_unnamed = False, unnamed
+    return parts
 
 
 _KINDS = _WRITES, _READS, _LONGER, _HIGHER, _LOOSER, _LOSES, _LOSES_LATER, _LOWER, _TIGHTER = (
