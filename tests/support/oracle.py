@@ -115,7 +115,9 @@ class AskedRuntime:
         key = org, repr(labels), operation, major, now
         if key not in self._answers:
             self._answers[key] = self._ask(first, org, labels, agent, major, now)
-        return self._answers[key]
+        answers = self._answers[key]
+        # Without the label that an argument is fixed to, no call passes, whichever code refuses it.
+        return None if answers.fixed == "" and not answers.allowed else answers
 
     def _ask(self, first, org, labels, agent, major, now):
         operation, entries = first.operation.name, first.tool.fixed_arguments or {}

@@ -70,9 +70,12 @@ def _questions(base, head, environment):
     """
     payloads = [side.payload(environment) for side in (base, head)]
     is_declared = bool(head.registry.plans)
-    plans = sorted({*base.registry.plans, *head.registry.plans}) if is_declared else [*PLANS[:2], None]
+    # "Every organisation" leaves out those that could not exist: with labels that no side takes from a host, or that
+    # the head could not list.
+    takers = [side.registry for side in (base, head) if side.registry.takes_unlisted]
+    declared = sorted({plan for registry in takers or [head.registry] for plan in registry.plans or ()})
+    plans = declared if is_declared else [*PLANS[:2], None]
     regions = ["eu", "us"] if is_declared else ["eu", "us", "asia", "mars", None]
-    has_takers = base.registry.takes_unlisted or head.registry.takes_unlisted
     label_sets = [
         [
             {key: value for key, value in (("plan", plan), ("addons", addons), ("region", region)) if value is not None}
@@ -81,16 +84,13 @@ def _questions(base, head, environment):
         for plan, addons in product(plans, ([], ADDONS))
     ]
     future = {}
-    if head.registry.modern and not has_takers:
+    if head.registry.modern and not takers:
         future = {f"future{number}": each for number, each in enumerate(each for some in label_sets for each in some)}
         payloads = [_listing(payload, future) for payload in payloads]
     old, new = map(AskedRuntime, payloads)
-    # "Every organisation" leaves out those with labels that neither side would take from a host.
-    taken = {plan for side in (base, head) if side.registry.takes_unlisted for plan in side.registry.plans}
-    unlisted = [some for some in label_sets if some[0].get("plan") in taken]
     for org in (*ORGS, STRANGER):
         if any(side.takes_unlisted and org not in side.listed for side in (old, new)):
-            yield from (("unlisted", old, new, org, [(org, each) for each in some]) for some in unlisted)
+            yield from (("unlisted", old, new, org, [(org, each) for each in some]) for some in label_sets)
         else:
             yield "listed", old, new, org, [(org, None)]
     for some in label_sets if future else ():
