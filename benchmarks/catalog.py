@@ -21,7 +21,7 @@ OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTF
 
 def cpu_seconds(folder, *args):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(["registry-compiler", *args], cwd=folder, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "registry_compiler", *args], cwd=folder, check=True, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -29,6 +29,7 @@ def test_every_pattern_of_the_vectors_is_portable_but_for_a_word_boundary():
         ("^*", "at *"),
         ("[]a]", "at []a]"),
         ("[^]a]", "at [^]a]"),
+        (r"[\w-][\w--]", r"at [\w--]"),
         ("a{ 1, 2 }", "at { 1, 2 }"),
         ("^a{1,10001}$", "more than 10,000"),
         ("^((a{101})+b){100,}$", "more than 10,000"),

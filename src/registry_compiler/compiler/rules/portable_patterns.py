@@ -9,12 +9,13 @@ _SCRIPTS = "Arabic|Cyrillic|Devanagari|Greek|Han|Hangul|Hebrew|Hiragana|Katakana
 _PROPERTY = rf"[pP](?:[LMNPSZ]|\{{(?:{_CATEGORIES}|(?:Script=|sc=)?(?:{_SCRIPTS}))\}})"
 _CODE = r"x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|[ux]\{[0-9A-Fa-f]+\}|c[A-Za-z]|0(?![0-9])"
 _ESCAPE = rf"\\(?:[dDwWsStnrfv]|[ -/:-@\[-`{{-~]|{_CODE}|{_PROPERTY})"
+_RANGE_FROM_A_SET = r"\\[dDwWsS]-[^\]]"
 _TOKEN = re.compile(
     r"(?P<mark>[|^$]|\\[Az]|\(\?-?[im]+\))"
     r"|(?P<open>\((?:\?(?:-?[im]+)?:|\?P?<[A-Za-z_]\w*>|(?!\?)))"
     r"|(?P<close>\))"
     r"|(?P<repeat>[*+?]|\{(?P<least>\d+)(?:,(?P<most>\d*))?\})\??"
-    rf"|\[\^?+(?:[^\\\]]|\\b|{_ESCAPE})+\]|{_ESCAPE}|[^\\\[({{]",
+    rf"|\[\^?+(?:[^\\\]]|\\b|(?!{_RANGE_FROM_A_SET}){_ESCAPE})+\]|{_ESCAPE}|[^\\\[({{]",
     re.ASCII,
 )
 
