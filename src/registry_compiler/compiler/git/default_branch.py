@@ -14,19 +14,23 @@ def default_branch(repository: Repository) -> str | None:
     """
     if in_ci := os.environ.get("CI_DEFAULT_BRANCH"):
         return in_ci
-    remote = f"refs/remotes/{repository.remote}/"
-    head = repository.attempt("symbolic-ref", "--quiet", f"{remote}HEAD")[1].decode(errors="replace").strip()
-    # Once the branch is renamed and pruned, the remote's HEAD points to nothing.
-    if head and repository.resolve(head):
-        return head.removeprefix(remote)
-    places = (remote, "refs/heads/") if repository.remote else ("refs/heads/",)
+    places = _places(repository)
+    for remote in places[:-1]:
+        head = repository.attempt("symbolic-ref", "--quiet", f"{remote}HEAD")[1].decode(errors="replace").strip()
+        # Once the branch is renamed and pruned, the remote's HEAD points to nothing.
+        if head and repository.resolve(head):
+            return head.removeprefix(remote)
     return next((name for place in places for name in _USUAL_NAMES if repository.resolve(place + name)), None)
 
 
 def tips(repository: Repository, branch: str) -> list[str]:
     """Where a branch stands on the default remote, and then in this clone."""
-    refs = (f"refs/remotes/{repository.remote}/{branch}", f"refs/heads/{branch}")
-    return [commit for ref in refs if (commit := repository.resolve(ref))]
+    return [commit for place in _places(repository) if (commit := repository.resolve(place + branch))]
+
+
+def _places(repository: Repository) -> list[str]:
+    """Where branches are kept: for the default remote if there is one, and then for this clone."""
+    return [*([f"refs/remotes/{repository.remote}/"] if repository.remote else []), "refs/heads/"]
 
 
 def shared_default(repository: Repository, remote: str | None, *, ask: bool, whole: bool = False) -> str | None:

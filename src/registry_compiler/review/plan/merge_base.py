@@ -26,7 +26,8 @@ def find_base(repository: Repository, asked: str | None) -> tuple[str, str | Non
     if base is None and remote is None:
         return "HEAD", repository.head
     if base:
-        for name in (base, f"{remote}/{base}") if asked else (f"{remote}/{base}", base):
+        on_remote = [f"{remote}/{base}"] if remote else []
+        for name in (base, *on_remote) if asked else (*on_remote, base):
             if commit := repository.resolve(name):
                 return name, commit
     branch = (base or "main").removeprefix(f"{remote}/")
