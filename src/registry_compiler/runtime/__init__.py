@@ -1,7 +1,8 @@
 """Load a signed manifest, and decide each call of a tool by it."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from registry_compiler.model.lazy_names import lazy_names
 
 if TYPE_CHECKING:
     from registry_compiler.model.diagnostics import ManifestError
@@ -14,18 +15,13 @@ if TYPE_CHECKING:
 __all__ = ["Code", "Decision", "Limiter", "ManifestError", "Offer", "Registry", "SumLimiter"]
 
 _MODULES = {
-    "Code": "permissions.codes",
-    "Decision": "runtime.decision",
-    "Limiter": "runtime.limiter",
-    "ManifestError": "model.diagnostics",
-    "Offer": "runtime.offer",
-    "Registry": "runtime.registry",
-    "SumLimiter": "runtime.limiter",
+    "Code": "..permissions.codes",
+    "Decision": ".decision",
+    "Limiter": ".limiter",
+    "ManifestError": "..model.diagnostics",
+    "Offer": ".offer",
+    "Registry": ".registry",
+    "SumLimiter": ".limiter",
 }
-
-
-def __getattr__(name: str) -> object:
-    """Import a name when it is asked for, so that the compiler, which needs little from here, starts sooner."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"registry_compiler.{_MODULES[name]}"), name)
+# So that the compiler, which needs little from here, starts sooner.
+__getattr__ = lazy_names(__name__, _MODULES)
