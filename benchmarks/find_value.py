@@ -16,7 +16,7 @@ from pathlib import Path
 
 from schema_changes import lines, standalone
 
-from registry_compiler.analysis.json_schema import SchemaError, compile_schema
+from registry_compiler.analysis.json_schema import compiles
 from registry_compiler.analysis.solver import Unproved, find_value
 
 PATTERNS = ["^acme", "^org:acme [a-z ]*$", r"^[\w.-]+/[\w.-]+$", r"\.md$", "^(main|release/.+)$", r"^\d{4}-\d{2}"]
@@ -37,14 +37,6 @@ def request_schemas(corpus):
         if name.endswith("Request"):
             definitions = standalone(name, components)["$defs"]
             yield definitions[name] | {"$defs": definitions}
-
-
-def compiles(schema):
-    try:
-        compile_schema(schema)
-    except SchemaError:
-        return False
-    return True
 
 
 def random_condition(name, declared, chance):

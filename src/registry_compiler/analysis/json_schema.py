@@ -54,6 +54,14 @@ def compile_schema(schema: Any) -> Validator:
         raise SchemaError(str(error), ()) from None
 
 
+def compiles(schema: Any) -> bool:
+    try:
+        compile_schema(schema)
+    except SchemaError:
+        return False
+    return True
+
+
 @lru_cache(maxsize=4096)
 def matcher(pattern: str) -> Validator | None:
     """A validator of the strings in which the pattern is found, or None if it cannot be compiled."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from registry_compiler.analysis.json_schema import SchemaError, compile_schema, fits, matcher, subschemas
+from registry_compiler.analysis.json_schema import compiles, fits, matcher, subschemas
 from registry_compiler.model.base import FOREVER, format_time
 from registry_compiler.model.binding import names_operation
 from registry_compiler.model.manifest import AccessRow, ToolRow
@@ -65,9 +65,7 @@ class SharedRow:
 
 def _is_self_contained(schema: Raw) -> bool:
     """The compiler writes a condition's references out, so one that is left could mean something else here."""
-    try:
-        compile_schema(schema)
-    except SchemaError:
+    if not compiles(schema):
         return False
     return all(node.keys().isdisjoint(("$ref", "$dynamicRef", "$id", "$schema")) for _, node in subschemas(schema))
 

@@ -2,7 +2,7 @@
 
 import random
 
-from registry_compiler.analysis.json_schema import SchemaError, compile_schema
+from registry_compiler.analysis.json_schema import compiles
 from registry_compiler.compiler.rules.schemas import schema_problems
 
 KEYWORDS = """type enum const multipleOf maximum exclusiveMinimum maxLength minItems uniqueItems maxContains
@@ -15,14 +15,6 @@ VALUES = [
     *([], [[]], ["a"], ["a", "a"], [True], [{}], [{"type": "x"}], [{"pattern": "("}], {"$ref": "#/nothing"}),
     *({}, {"a": ["b"]}, {"(": {}}, {"a b/~#%": {"type": "string"}}, {"a": 1}, {"type": "x"}),
 ]
-
-
-def compiles(schema):
-    try:
-        compile_schema(schema)
-    except SchemaError:
-        return False
-    return True
 
 
 def test_a_schema_that_check_passes_is_one_that_the_runtime_compiles():

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from registry_compiler.analysis.json_schema import SchemaError, compile_schema, dialect, matcher, subschemas
+from registry_compiler.analysis.json_schema import compiles, dialect, matcher, subschemas
 from registry_compiler.compiler.rules.conditions import condition_schemas
 from registry_compiler.compiler.rules.portable_patterns import why_not_portable
 from registry_compiler.compiler.rules.subjects import ToolSchemas
@@ -70,18 +70,10 @@ def _unportable_pattern(pattern: object, at: KeyPath, schema: Any, on_key: bool 
         problem = why_not_portable(pattern)
     else:
         # Python skips a part that has no effect, such as an `if` with no `then`.
-        problem = "syntax that cannot be compiled" if _compiles(schema) else None
+        problem = "syntax that cannot be compiled" if compiles(schema) else None
     if problem:
         fix = "keep to the patterns of docs/manifest.md; write a long count as maxLength, and \\b as (^|\\W) or (\\W|$)"
         yield Finding(f"this pattern has {problem}, {_DENIED}", at, fix, on_key)
-
-
-def _compiles(schema: Any) -> bool:
-    try:
-        compile_schema(schema)
-    except SchemaError:
-        return False
-    return True
 
 
 def _holds_large_number(value: Any) -> bool:
